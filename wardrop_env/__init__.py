@@ -1,0 +1,46 @@
+"""Routing games for reinforcement learning, scored against the exact equilibrium."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+# Names are imported on first use, which keeps numba out of `import wardrop_env`.
+_HOMES = {
+    "ConvergenceError": "solver",
+    "Game": "game",
+    "Run": "simulation",
+    "Solution": "solver",
+    "equilibrium": "games",
+    "load": "games",
+    "price_of_anarchy": "games",
+    "save": "games",
+    "simulate": "simulation",
+    "social_optimum": "games",
+}
+_MODULES = ("agents", "costs", "games", "noise", "plots", "routing_v0")
+__all__ = [*_HOMES, *_MODULES]
+
+if TYPE_CHECKING:
+    from wardrop_env.game import Game as Game
+    from wardrop_env.games import equilibrium as equilibrium
+    from wardrop_env.games import load as load
+    from wardrop_env.games import price_of_anarchy as price_of_anarchy
+    from wardrop_env.games import save as save
+    from wardrop_env.games import social_optimum as social_optimum
+    from wardrop_env.simulation import Run as Run
+    from wardrop_env.simulation import simulate as simulate
+    from wardrop_env.solver import ConvergenceError as ConvergenceError
+    from wardrop_env.solver import Solution as Solution
+
+
+def __getattr__(name: str) -> Any:
+    if name in _MODULES:
+        return import_module(f"{__name__}.{name}")
+    if name in _HOMES:
+        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

@@ -1,0 +1,3 @@
+from wardrop_env.cli import main
+
+main()

@@ -1,0 +1,84 @@
+"""Rules whose update is a numba kernel, which the engine calls without returning to Python."""
+
+import dataclasses
+from abc import abstractmethod
+from typing import Any, NamedTuple
+
+import numba
+import numpy as np
+
+from wardrop_env.agents.rule import Rule, Seen
+from wardrop_env.base import jit
+from wardrop_env.base.arrays import Floats, Indices, Keys
+from wardrop_env.base.random import OWN_USE, fold
+
+
+class Round(NamedTuple):
+    """`Seen` for kernels: the players are last, and what is beyond the rule's feedback is empty."""
+
+    t: int
+    path_costs: Floats  # (paths, players), with full feedback
+    cost: Floats  # (players,), with bandit feedback
+    choice: Indices  # (players,), for drivers
+    keys: Keys  # (players,)
+
+
+_VECTOR, _MATRIX = numba.float64[::1], numba.float64[:, ::1]
+_ROUND = numba.types.NamedTuple(
+    [numba.int64, _MATRIX, _VECTOR, numba.uint32[::1], numba.uint64[::1]], Round
+)
+
+
+class CompiledRule(Rule):
+    """A frozen dataclass of parameters, and a `kernel`."""
+
+    @staticmethod
+    @abstractmethod
+    def kernel(strategy: Floats, state: Floats, seen: Round, parameters: Floats) -> None:
+        """Update `strategy` (paths, players) and `state` (rows, players) in place."""
+
+    def parameters(self) -> list[float]:
+        """What the kernel gets: by default the fields, in order."""
+        return [getattr(self, field.name) for field in dataclasses.fields(self)]  # type: ignore[arg-type]
+
+    def address(self) -> int:
+        return jit.address_of(self.kernel, (_MATRIX, _MATRIX, _ROUND, _VECTOR))
+
+    def init(self, strategy: Floats) -> Floats:
+        """The state, as one row of numbers a player."""
+        return strategy[:, :0]
+
+    def update(self, strategy: Floats, state: Any, seen: Seen) -> tuple[Floats, Any]:
+        strategy, state = (np.array(a.T, dtype=np.float64, order="C") for a in (strategy, state))
+        full = self.feedback == "full"
+        shown = Round(
+            seen.t,
+            np.array(seen.path_costs.T if full else [[]], dtype=np.float64, order="C"),
+            np.array(() if full else seen.cost, dtype=np.float64),
+            np.array(() if seen.choice is None else seen.choice, dtype=np.uint32),
+            seen.keys,
+        )
+        _apply(self.address(), strategy, state, shown, np.array(self.parameters(), np.float64))
+        return strategy.T, state.T
+
+
+def is_compiled(rule: Rule) -> bool:
+    """Whether the engine may call the kernel itself, which a subclass's `update` rules out."""
+    return isinstance(rule, CompiledRule) and type(rule).update is CompiledRule.update
+
+
+@jit.lean
+def _apply(address: int, strategy: Floats, state: Floats, seen: Round, parameters: Floats) -> None:
+    jit.call(address, (strategy, state, seen, parameters))
+
+
+@jit.inline
+def rate_now(seen: Round, parameters: Floats) -> float:
+    """`rate * t**-decay`, for a rule whose first two parameters those are."""
+    return parameters[0] * float(seen.t) ** -parameters[1] if parameters[1] else parameters[0]
+
+
+@jit.inline
+def own_key(seen: Round, player: int, index: int) -> Any:
+    """A random key for the rule's own use; the one behind column `index` of `Seen.uniform`."""
+    return fold(fold(fold(seen.keys[player], OWN_USE), seen.t), index)

@@ -1,0 +1,136 @@
+"""What a learning rule is."""
+
+import dataclasses
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from wardrop_env.base import checks, random
+from wardrop_env.base.arrays import Floats, Ints, Keys
+from wardrop_env.engine.players import FEEDBACK
+
+
+class Seen:
+    """What some players learnt from a round, one row each. They all have equally many paths.
+
+    Reading more than the rule's `feedback` level raises a `ValueError`.
+
+    Attributes:
+        t: The round, from 1.
+        played: (players, paths) the split played; for a driver, 1 on the path that it took.
+        choice: (players,) the path that a driver took; `None` for populations.
+        cost: (players,) own cost.
+        edge_costs: From `"semi_bandit"`: (players, edges) the cost of each edge on own paths,
+            or NaN where the player did not use it.
+        incidence: From `"semi_bandit"`: (players, paths, edges) which path holds which edge.
+        path_costs: With `"full"`: (players, paths) the cost of every own path.
+    """
+
+    def __init__(
+        self, t: int, played: Floats, choice: Ints | None, cost: Floats, keys: Keys, **more: Any
+    ) -> None:
+        self.t, self.played, self.choice, self.cost, self.keys = t, played, choice, cost, keys
+        self.__dict__.update(more)
+
+    def __getattr__(self, name: str) -> Any:
+        levels = {"edge_costs": "semi_bandit", "incidence": "semi_bandit", "path_costs": "full"}
+        if name in levels:
+            raise ValueError(f"a rule that reads seen.{name} must set feedback = {levels[name]!r}")
+        raise AttributeError(name)
+
+    def uniform(self, count: int) -> Floats:
+        """(players, count) seeded random numbers in [0, 1), new in each round."""
+        own = random.fold(random.fold(self.keys, random.OWN_USE), self.t)
+        return random.uniform(random.fold(own[:, None], np.arange(count, dtype=np.uint64)))
+
+
+class Rule(ABC):
+    """A learning rule: explicit state, `init` and `update`.
+
+    Arrays have one row a player. Rows must not affect each other, since they come from different
+    pairs and runs, and a rule keeps nothing on `self` between calls.
+
+    Attributes:
+        feedback: The level that the rule needs: `"bandit"`, `"semi_bandit"` or `"full"`.
+        needs_drivers: Whether it only works for drivers, who sample one path.
+    """
+
+    feedback: ClassVar[str] = "full"
+    needs_drivers: ClassVar[bool] = False
+
+    def first(self, start: Floats) -> Floats:
+        """The strategy of round 1. `start` is uniform, unless the user gave another."""
+        return start
+
+    def init(self, strategy: Floats) -> Any:
+        """The state before round 1, given the (players, paths) strategy."""
+        return None
+
+    @abstractmethod
+    def update(self, strategy: Floats, state: Any, seen: Seen) -> tuple[Floats, Any]:
+        """The next strategy and state."""
+
+    @property
+    def name(self) -> str:
+        """The label in tables and figures."""
+        return type(self).__name__
+
+    def __repr__(self) -> str:
+        return f"{self.name}({', '.join(f'{k}={v!r}' for k, v in vars(self).items())})"
+
+
+@dataclass(frozen=True)
+class Decaying:
+    """The base of rules whose rate in round t is `rate * t**-decay`."""
+
+    rate: float = 1.0
+    decay: float = 0.5
+
+    def __post_init__(self) -> None:
+        checks.number("rate", self.rate)
+        checks.number("decay", self.decay, -10.0, 10.0)
+
+
+def check_rule(rule: Any, drivers: bool, feedback: str | None) -> Rule:
+    """`rule`, if it can play for these players with this feedback (`None`: what it needs)."""
+    if isinstance(rule, type):
+        raise ValueError(f"a rule must be an instance, such as {rule.__name__}(), not the class")
+    if not isinstance(rule, Rule):
+        raise ValueError(f"a rule must be an agents.Rule, such as agents.Hedge(), not {rule!r}")
+    needed = checks.one_of(f"feedback of {rule.name}", rule.feedback, FEEDBACK)
+    given = needed if feedback is None else checks.one_of("feedback", feedback, FEEDBACK)
+    if FEEDBACK.index(given) < FEEDBACK.index(needed):
+        raise ValueError(f"{rule.name} needs {needed!r} feedback, but gets only {given!r}")
+    if rule.needs_drivers and not drivers:
+        raise ValueError(f"{rule.name} samples one path a round, so it needs drivers=N")
+    return rule
+
+
+def checked_update(rule: Rule, strategy: Floats, state: Any, seen: Seen) -> tuple[Floats, Any]:
+    """One update, with a clear error if the rule leaves the simplex."""
+    result = rule.update(strategy, state, seen)
+    if not isinstance(result, tuple) or len(result) != 2:
+        raise ValueError(f"{rule.name}.update must return (strategy, state)")
+    return on_simplex(result[0], strategy.shape, f"{rule.name} in round {seen.t}"), result[1]
+
+
+def on_simplex(strategy: Any, shape: tuple[int, ...], source: str) -> Floats:
+    """`strategy` with its rounding errors removed; a `ValueError` if it is further off."""
+    strategy = np.asarray(strategy, dtype=np.float64)
+    if strategy.shape != shape:
+        raise ValueError(f"{source} gave a strategy of shape {strategy.shape}, not {shape}")
+    least, sums = strategy.min(), strategy.sum(axis=-1, keepdims=True)
+    if not (least >= -1e-12 and np.abs(sums - 1).max() <= 1e-6):
+        fine = (strategy >= -1e-12).all(axis=-1) & (np.abs(sums[..., 0] - 1) <= 1e-6)
+        raise ValueError(
+            f"{source} gave the strategy {strategy[~fine][0]}, but shares must be numbers of at "
+            "least 0 that sum to 1"
+        )
+    return (strategy if least >= 0 else np.maximum(strategy, 0)) / sums
+
+
+def settings(rule: Rule) -> dict[str, Any]:
+    """A rule's parameters by name."""
+    return dataclasses.asdict(rule) if dataclasses.is_dataclass(rule) else dict(vars(rule))

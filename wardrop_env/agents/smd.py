@@ -1,0 +1,86 @@
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from wardrop_env.agents.compiled import CompiledRule, Round, rate_now
+from wardrop_env.agents.hedge import Hedge
+from wardrop_env.agents.rule import Decaying
+from wardrop_env.base import checks
+from wardrop_env.base.arrays import Floats
+from wardrop_env.base.simplex import project, softmax
+
+
+@dataclass(frozen=True)
+class SMD(Decaying, CompiledRule):
+    """Stochastic mirror descent (Krichene et al., 2015), with η = rate · t^-decay:
+
+        x' = argmin over the simplex of  η · <cost, y> + D(y, x)
+
+    D is the Bregman divergence of the mirror map. Needs full feedback.
+
+    Args:
+        mirror: `"euclidean"`, a projected gradient step; `"entropic"`, which is Hedge; or
+            `"epsilon_entropy"`, the entropy of x + ε, which can drop a path and return to it.
+        epsilon: The ε of `"epsilon_entropy"`.
+    """
+
+    mirror: str = "euclidean"
+    epsilon: float = 1e-3
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        checks.one_of("mirror map", self.mirror, _STEPS)
+        checks.positive("epsilon", self.epsilon)
+
+    @property
+    def kernel(self) -> Any:  # type: ignore[override]
+        return _STEPS[self.mirror]
+
+    def parameters(self) -> list[float]:
+        return [self.rate, self.decay, self.epsilon]
+
+    def init(self, strategy: Floats) -> Floats:
+        return Hedge().init(strategy) if self.mirror == "entropic" else super().init(strategy)
+
+
+def _euclidean(strategy: Floats, state: Floats, seen: Round, parameters: Floats) -> None:
+    rate = rate_now(seen, parameters)
+    for k in range(len(strategy)):
+        for i in range(strategy.shape[1]):
+            strategy[k, i] -= rate * seen.path_costs[k, i]
+    project(strategy)
+
+
+def _epsilon_entropy(strategy: Floats, state: Floats, seen: Round, parameters: Floats) -> None:
+    """x' = max(0, λ · (x + ε) · exp(-η · cost) - ε), with the λ that makes x' sum to 1."""
+    (paths, players), rate, epsilon = strategy.shape, rate_now(seen, parameters), parameters[2]
+    weights = np.empty((paths, players))
+    for k in range(paths):
+        for i in range(players):
+            weights[k, i] = -rate * seen.path_costs[k, i]
+    softmax(weights, weights)
+    for k in range(paths):
+        for i in range(players):
+            weights[k, i] *= strategy[k, i] + epsilon
+    scale, mass, total = np.full(players, 1e300), np.empty(players), np.empty(players)
+    for _ in range(paths):  # λ falls with each path that drops out
+        for i in range(players):
+            mass[i], total[i] = 1.0, 0.0
+        for k in range(paths):
+            for i in range(players):
+                kept = scale[i] * weights[k, i] > epsilon
+                mass[i] += epsilon if kept else 0.0
+                total[i] += weights[k, i] if kept else 0.0
+        falling = 0
+        for i in range(players):
+            falling += mass[i] / total[i] < scale[i]
+            scale[i] = min(scale[i], mass[i] / total[i])
+        if not falling:
+            break
+    for k in range(paths):
+        for i in range(players):
+            strategy[k, i] = min(max(scale[i] * weights[k, i] - epsilon, 0.0), 1.0)
+
+
+_STEPS = {"euclidean": _euclidean, "entropic": Hedge.kernel, "epsilon_entropy": _epsilon_entropy}

@@ -1,0 +1,1 @@
+"""What every layer uses: compilation, threads, random numbers and input checks."""

@@ -1,0 +1,76 @@
+"""How this package compiles its kernels.
+
+Kernels are serial and release the GIL; `threads` spreads them over cores. None uses fast-math,
+so a vectorised loop and its scalar remainder give the same bits, whatever the batch size.
+"""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any, TypeVar, cast
+
+import numba
+from llvmlite import ir
+from numba.extending import intrinsic
+
+_F = TypeVar("_F", bound=Callable[..., Any])
+
+
+def _cached(compiler: Callable[..., Any], function: Any, *signature: Any, **options: Any) -> Any:
+    try:
+        return compiler(*signature, cache=True, error_model="numpy", **options)(function)
+    except RuntimeError:  # numba found no writable folder for its cache
+        return compiler(*signature, error_model="numpy", **options)(function)
+
+
+def kernel(function: _F) -> _F:
+    """Compile a function that may allocate arrays."""
+    return cast(_F, _cached(numba.njit, function, nogil=True, no_cfunc_wrapper=True))
+
+
+def lean(function: _F) -> _F:
+    """Compile a function that allocates nothing, and so need not count references."""
+    return cast(_F, _cached(numba.njit, function, nogil=True, no_cfunc_wrapper=True, _nrt=False))
+
+
+def inline(function: _F) -> _F:
+    """Compile a helper that allocates nothing into each kernel that calls it."""
+    compiler = numba.njit(
+        error_model="numpy",
+        forceinline=True,
+        no_cpython_wrapper=True,
+        no_cfunc_wrapper=True,
+        _nrt=False,
+    )
+    return cast(_F, compiler(function))
+
+
+def view(function: _F) -> _F:
+    """Like `inline`, for a helper that returns a view of an array."""
+    return cast(_F, numba.njit(inline="always")(function))
+
+
+@cache
+def _plug_in(function: Callable[..., None], arguments: tuple[Any, ...]) -> Any:
+    return _cached(numba.cfunc, function, numba.void(*arguments))
+
+
+def address_of(function: Callable[..., None], arguments: tuple[Any, ...]) -> int:
+    """Compile `function` for these argument types, for a kernel to `call`.
+
+    Rules and noise models reach the engine this way. Passing a compiled function itself would
+    compile the engine again for each one, and keep it out of numba's disk cache.
+    """
+    return int(_plug_in(function, arguments).address)
+
+
+@intrinsic
+def call(typing_context: Any, address: Any, arguments: Any) -> Any:
+    """In a kernel, call what `address_of` compiled, with a tuple of exactly those types."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        unpacked = [builder.extract_value(values[1], i) for i in range(len(arguments))]
+        returned = context.get_value_type(numba.none)
+        pointer = ir.FunctionType(returned, [value.type for value in unpacked]).as_pointer()
+        return builder.call(builder.inttoptr(values[0], pointer), unpacked)
+
+    return numba.void(address, arguments), generate

@@ -1,0 +1,64 @@
+"""Objects that are named in text, as on the command line."""
+
+import ast
+import importlib
+import inspect
+import re
+import sys
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+from wardrop_env.base import checks
+
+_T = TypeVar("_T")
+
+
+def parse_call(text: str) -> tuple[str, dict[str, Any]]:
+    """Split `name(a=1, b=word)` into the name and its keywords. Nothing is executed."""
+    call = re.fullmatch(r"\s*([^()]+?)\s*\((.*)\)\s*", text, re.DOTALL)
+    if not call:
+        return text.strip(), {}
+    try:
+        node = ast.parse(f"f({call[2]})", mode="eval").body
+        if not isinstance(node, ast.Call) or node.args or not all(k.arg for k in node.keywords):
+            raise ValueError
+        return call[1], {str(keyword.arg): _literal(keyword.value) for keyword in node.keywords}
+    except (SyntaxError, ValueError, TypeError):
+        raise ValueError(f"cannot read {text!r}; write it like name(rate=0.5, decay=0.3)") from None
+
+
+def _literal(node: ast.expr) -> Any:
+    return node.id if isinstance(node, ast.Name) else ast.literal_eval(node)
+
+
+def import_object(text: str) -> Any:
+    """The object `module:name`. The module is also looked for in the working directory."""
+    module_name, _, name = text.partition(":")
+    if (here := str(Path.cwd())) not in sys.path:
+        sys.path.append(here)
+    try:
+        module = importlib.import_module(module_name.removesuffix(".py").replace("/", "."))
+    except (ImportError, SyntaxError, TypeError) as error:
+        raise ValueError(f"cannot import {module_name}: {error}") from error
+    public = [key for key in vars(module) if not key.startswith("_")]
+    if not hasattr(module, name):
+        raise ValueError(f"{module_name} has no {name!r}; {checks.suggestion(name, public)}")
+    return getattr(module, name)
+
+
+def construct(build: Callable[..., _T], keywords: Mapping[str, Any]) -> _T:
+    """`build(**keywords)`, with a clear error for a misspelt or missing keyword."""
+    if not callable(build):
+        raise ValueError(f"{build!r} is not a class or a function")
+    known, name = inspect.signature(build).parameters, getattr(build, "__name__", "this")
+    if not any(p.kind is p.VAR_KEYWORD for p in known.values()):
+        for keyword in keywords:
+            if not known:
+                raise ValueError(f"{name} takes no options, but got {keyword!r}")
+            checks.one_of("option", keyword, known)
+    for p in known.values():
+        named = p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)
+        if named and p.default is p.empty and p.name not in keywords:
+            raise ValueError(f"{name} needs a value for {p.name!r}")
+    return build(**keywords)

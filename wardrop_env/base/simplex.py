@@ -1,0 +1,76 @@
+"""Maps onto the simplex, for many players at once.
+
+Arrays are (paths, players), so the inner loops run along players and vectorise.
+"""
+
+import numpy as np
+
+from wardrop_env.base import simd
+from wardrop_env.base.arrays import Floats
+from wardrop_env.base.jit import kernel
+
+
+@kernel
+def normalise(weights: Floats) -> None:
+    """Scale each column to sum to 1."""
+    paths, players = weights.shape
+    scale = np.zeros(players)
+    for k in range(paths):
+        for i in range(players):
+            scale[i] += weights[k, i]
+    for i in range(players):
+        scale[i] = 1.0 / scale[i]
+    for k in range(paths):
+        for i in range(players):
+            weights[k, i] *= scale[i]
+
+
+@kernel
+def lower_to_zero(scores: Floats) -> None:
+    """Shift each column so that its largest entry is 0."""
+    paths, players = scores.shape
+    top = np.empty(players)
+    for i in range(players):
+        top[i] = scores[0, i]
+    for k in range(1, paths):
+        for i in range(players):
+            top[i] = max(top[i], scores[k, i])
+    for k in range(paths):
+        for i in range(players):
+            scores[k, i] -= top[i]
+
+
+@kernel
+def softmax(scores: Floats, out: Floats) -> None:
+    """Set `out` in proportion to exp(scores). `scores` is shifted, so it never overflows."""
+    lower_to_zero(scores)
+    flat_scores, flat_out = scores.reshape(scores.size), out.reshape(out.size)
+    for i in range(len(flat_out)):
+        flat_out[i] = simd.exp(flat_scores[i])
+    normalise(out)
+
+
+@kernel
+def project(points: Floats) -> None:
+    """Replace each column by the nearest point of the simplex (Michelot, 1986)."""
+    paths, players = points.shape
+    lower_to_zero(points)
+    level, total, count = np.full(players, -1.0), np.empty(players), np.empty(players)
+    for _ in range(paths):  # each pass but the last drops at least one path
+        for i in range(players):
+            total[i], count[i] = -1.0, 0.0
+        for k in range(paths):
+            for i in range(players):
+                kept = points[k, i] > level[i]
+                total[i] += points[k, i] if kept else 0.0
+                count[i] += kept
+        rising = 0
+        for i in range(players):
+            new = total[i] / count[i]
+            rising += new > level[i]
+            level[i] = max(level[i], new)
+        if not rising:
+            break
+    for k in range(paths):
+        for i in range(players):
+            points[k, i] = max(points[k, i] - level[i], 0.0)

@@ -1,0 +1,46 @@
+"""One shared thread pool. Work is always cut up in a way that leaves results unchanged."""
+
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from itertools import pairwise
+from typing import TypeVar
+
+_T = TypeVar("_T")
+_R = TypeVar("_R")
+
+
+def count() -> int:
+    """The number of threads to use: `WARDROP_THREADS`, or else every available core."""
+    if asked := os.environ.get("WARDROP_THREADS"):
+        if not asked.isdecimal() or int(asked) < 1:
+            raise ValueError(f"WARDROP_THREADS must be a positive whole number, not {asked!r}")
+        return int(asked)
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+@cache
+def pool(threads: int) -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(threads, thread_name_prefix="wardrop")
+
+
+if hasattr(os, "register_at_fork"):  # a forked child inherits the pool but none of its threads
+    os.register_at_fork(after_in_child=pool.cache_clear)
+
+
+def spread(work: Callable[[_T], _R], items: Sequence[_T]) -> list[_R]:
+    """`work` on each item, in parallel. The calling thread takes the first item itself."""
+    threads = count()
+    if len(items) < 2 or threads == 1:
+        return [work(item) for item in items]
+    rest = pool(threads).map(work, items[1:])
+    return [work(items[0]), *rest]
+
+
+def slices(size: int, parts: int) -> list[tuple[int, int]]:
+    """Cut `range(size)` into at most `parts` nearly equal, non-empty (start, stop) pieces."""
+    parts = max(1, min(parts, size))
+    return list(pairwise(size * i // parts for i in range(parts + 1)))

@@ -1,0 +1,44 @@
+"""The `wardrop` command. Each command imports what it needs, so that `--help` stays quick."""
+
+import sys
+
+import typer
+
+from wardrop_env.cli import games, run
+
+app = typer.Typer(
+    help="Routing games for reinforcement learning, scored against the exact equilibrium.",
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    no_args_is_help=True,
+)
+app.command()(games.games)
+app.command()(games.solve)
+app.command()(run.run)
+
+
+def main() -> None:
+    """Run a command. Bad input gives one line and a non-zero exit."""
+    try:
+        sys.exit(app(standalone_mode=False, prog_name="wardrop"))
+    except typer.Abort:
+        sys.exit(130)
+    except Exception as error:
+        if hasattr(error, "format_message"):  # the parser's own complaints, and its help page
+            message, code = error.format_message(), 2
+            if message.startswith("Usage:"):
+                sys.exit(typer.echo(message))
+        elif _is_users_to_fix(error):
+            message, code = str(error), 1
+        else:
+            raise
+        typer.echo(f"error: {' '.join(message.split())}", err=True)
+        sys.exit(code)
+
+
+def _is_users_to_fix(error: Exception) -> bool:
+    from wardrop_env.base.checks import MissingExtraError
+    from wardrop_env.solver import ConvergenceError
+
+    return isinstance(error, ValueError | OSError | MissingExtraError | ConvergenceError)

@@ -1,0 +1,32 @@
+"""Arguments and options that several commands share."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from wardrop_env.game import Game
+
+GameName = Annotated[
+    str,
+    typer.Argument(
+        metavar="GAME",
+        help="A name from `wardrop games`, or a file. Options go in brackets: 'city(seed=3)'.",
+    ),
+]
+Trips = Annotated[Path | None, typer.Option(help="The demand file that goes with a network file.")]
+Drivers = Annotated[int | None, typer.Option(help="Play with this many drivers, not populations.")]
+Noise = Annotated[float, typer.Option(help="The deviation of Gaussian noise on each edge.")]
+Seed = Annotated[int, typer.Option(help="Fixes all random draws.")]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON instead of a table.")]
+Csv = Annotated[Path | None, typer.Option(help="Write the full results to this CSV file.")]
+Figure = Annotated[
+    Path | None, typer.Option("--figure", "--plot", help="Draw a figure to this PNG, PDF or SVG.")
+]
+
+
+def load_game(text: str, trips: Path | None = None) -> "Game":
+    from wardrop_env.games.loading import load_written
+
+    return load_written(text, **({"trips": trips} if trips else {}))

@@ -1,0 +1,44 @@
+"""Printing results: a table for people, or JSON for scripts."""
+
+import json
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import typer
+
+
+def show(rows: Sequence[Mapping[str, Any]], title: str = "", digits: int = 4) -> None:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text  # which keeps users' names from being read as markup
+
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
+    for name in rows[0]:
+        words = any(isinstance(row[name], str) for row in rows)
+        table.add_column(
+            name.replace("_", " "), justify="left" if words else "right", overflow="fold"
+        )
+    for row in rows:
+        table.add_row(*(Text(_cell(value, digits)) for value in row.values()))
+    console = Console(highlight=False)
+    if not console.is_terminal:
+        console.width = 200
+    if title:
+        console.print(Text(title, style="bold"), soft_wrap=True)
+    console.print(table)
+
+
+def _cell(value: Any, digits: int) -> str:
+    if value is None or (isinstance(value, float) and math.isnan(value)):
+        return "-"
+    if isinstance(value, float):
+        return f"{value:,.0f}" if 10**digits <= abs(value) < 1e12 else f"{value:,.{digits}g}"
+    return f"{value:,}" if type(value) is int else str(value)
+
+
+def show_json(value: Any) -> None:
+    """NaN and infinity, which JSON lacks, become null."""
+    loose = json.dumps(value, default=lambda number: number.tolist())
+    typer.echo(json.dumps(json.loads(loose, parse_constant=lambda _: None), indent=2))

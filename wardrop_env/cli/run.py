@@ -1,0 +1,107 @@
+"""`wardrop run`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from wardrop_env.cli import options, output
+
+if TYPE_CHECKING:
+    from wardrop_env.simulation import Run
+
+
+def run(
+    game: options.GameName,
+    rule: Annotated[
+        list[str] | None,
+        typer.Option(
+            help="hedge (the default), 'smd(rate=2)', my_module:MyRule, ... Repeat it to compare."
+        ),
+    ] = None,
+    rounds: Annotated[int, typer.Option(help="The length of each run.")] = 1000,
+    runs: Annotated[int, typer.Option(help="The number of independent runs.")] = 1,
+    seed: options.Seed = 0,
+    drivers: options.Drivers = None,
+    noise: options.Noise = 0.0,
+    feedback: Annotated[str | None, typer.Option(help="bandit, semi_bandit or full.")] = None,
+    normalize: Annotated[bool, typer.Option(help="Divide costs by equilibrium costs.")] = True,
+    marginal_tolls: Annotated[bool, typer.Option("--marginal-tolls", help="Charge them.")] = False,
+    trips: options.Trips = None,
+    json: options.Json = False,
+    csv: options.Csv = None,
+    figure: options.Figure = None,
+    gif: Annotated[Path | None, typer.Option(help="Animate the first rule's first run.")] = None,
+) -> None:
+    """Let learning rules play a game, and score them against its equilibrium."""
+    from functools import partial
+
+    from wardrop_env.agents import by_name
+    from wardrop_env.agents.rule import check_rule
+    from wardrop_env.simulation import simulate
+
+    rules = {
+        text: check_rule(by_name(text), drivers is not None, feedback) for text in rule or ["hedge"]
+    }
+    loaded = options.load_game(game, trips)
+    play = partial(
+        simulate,
+        loaded,
+        rounds=rounds,
+        seed=seed,
+        drivers=drivers,
+        noise=noise,
+        feedback=feedback,
+        normalize=normalize,
+        tolls="marginal" if marginal_tolls else None,
+    )
+    results = {text: play(chosen, runs=runs) for text, chosen in rules.items()}
+    if json:
+        rows = [{"rule": text, **result.summary()} for text, result in results.items()]
+        output.show_json(
+            {"game": loaded.name, "rounds": rounds, "runs": runs, "seed": seed, "results": rows}
+        )
+    else:
+        show_runs(
+            results, f"{loaded.name}: round {rounds:,}, mean of {runs:,} run{'s' * (runs > 1)}"
+        )
+    if csv:
+        import pandas as pd
+
+        from wardrop_env.base.tables import write_csv
+
+        frames = {text: result.to_frame() for text, result in results.items()}
+        write_csv(pd.concat(frames, names=["rule"]).reset_index("rule"), csv)
+    if figure:
+        draw_runs(results, figure)
+    if gif:
+        play(next(iter(rules.values())), record="flows").save_gif(gif)
+
+
+def show_runs(results: "dict[str, Run]", title: str, last: int = 1) -> None:
+    from wardrop_env.base.statistics import half_width
+
+    rows = []
+    for name, result in results.items():
+        gap, relative, total = result.summary(last).values()
+        finals = result.relative_gap[:, -last:].mean(axis=1)
+        error = float(half_width(finals)) if len(finals) > 1 else None
+        rows.append(
+            {
+                "agent": name,
+                "potential gap": gap,
+                "relative gap": relative,
+                "± (95%)": error,
+                "total cost": total,
+            }
+        )
+    output.show(rows, title)
+
+
+def draw_runs(results: "dict[str, Run]", path: Path) -> None:
+    from wardrop_env import plots
+
+    page, (ax,) = plots.new_axes()
+    for name, result in results.items():
+        result.plot(ax, "relative_gap", label=name)
+    plots.save(page, path)

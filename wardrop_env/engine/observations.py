@@ -1,0 +1,125 @@
+"""What an observation holds, and where."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from wardrop_env.base.arrays import Floats, Ints
+from wardrop_env.base.jit import lean
+
+BOUND = 1e9  # observations are clipped here, so that their space is finite
+
+
+@dataclass(frozen=True)
+class Fields:
+    """The layout of an observation. `fields["path_costs"]` is the slice that holds that field.
+
+    Attributes:
+        paths: The number of path slots.
+        edges: The number of edge slots; 0 unless the feedback is semi-bandit.
+        history: The number of rounds shown. Earlier ones are named `cost_2`, `split_2`, ...
+    """
+
+    paths: int
+    edges: int
+    feedback: str
+    history: int = 1
+
+    @cached_property
+    def slices(self) -> dict[str, slice]:
+        k, e = self.paths, self.edges
+        sizes = {
+            "real": k,
+            "free_flow": k,
+            "weight": 1,
+            "clock": 1,
+            "mean_split": k,
+            "mean_costs": k,
+        }
+        one_round = {"cost": 1, "split": k}
+        if self.feedback == "full":
+            one_round["path_costs"] = k
+        elif self.feedback == "semi_bandit":
+            one_round |= {"edge_costs": e, "edge_used": e}
+        for age in range(1, self.history + 1):
+            sizes |= {name + f"_{age}" * (age > 1): size for name, size in one_round.items()}
+        ends = np.cumsum(list(sizes.values())).tolist()
+        return {
+            n: slice(end - size, end) for (n, size), end in zip(sizes.items(), ends, strict=True)
+        }
+
+    def __getitem__(self, name: str) -> slice:
+        return self.slices[name]
+
+    @cached_property
+    def size(self) -> int:
+        return max(field.stop for field in self.slices.values())
+
+    @cached_property
+    def places(self) -> "Places":
+        full = self.feedback == "full"
+        return Places(
+            *(self[n if n != "path_costs" or full else "real"].start for n in Places._fields)
+        )
+
+    def columns_in(self, wider: "Fields") -> Ints:
+        """Where each entry of this layout is found in one with more slots."""
+        starts = [(wider[name].start, own.stop - own.start) for name, own in self.slices.items()]
+        return np.concatenate([np.arange(start, start + size) for start, size in starts])
+
+
+class Places(NamedTuple):
+    """The first column of each field that changes; `path_costs` is 0 where it is not shown."""
+
+    clock: int
+    mean_split: int
+    mean_costs: int
+    cost: int
+    split: int
+    path_costs: int
+
+
+@lean
+def observe(
+    at: Places,
+    t: int,
+    first: Ints,
+    counts: Ints,
+    path_costs: Floats,
+    choices: Ints,
+    splits: Floats,
+    observations: Any,
+    own_costs: Floats,
+) -> None:
+    """Write round t into `observations`, (runs, players, size), and each player's own cost.
+
+    Player i has the `counts[i]` rows of `path_costs` from `first[i]` on. Drivers have `choices`,
+    (runs, players), and no `splits`; populations have `splits`, (runs, players, paths).
+    """
+    fresh, clock = np.float32(2 / (t + 1)), np.float32(1 / (t + 1))  # means weigh round s by s
+    drivers, bound = splits.size == 0, np.float32(BOUND)
+    for r in range(observations.shape[0]):
+        for i in range(observations.shape[1]):
+            row, base, paths = observations[r, i], np.uint64(first[i]), np.uint64(counts[i])
+            choice, own = np.uint64(choices[r, i] if drivers else 0), 0.0
+            if drivers:
+                own = path_costs[base + choice, r]
+            else:
+                for k in range(paths):
+                    own += splits[r, i, k] * path_costs[base + k, r]
+            own_costs[r, i] = own
+            cost = min(max(np.float32(own), -bound), bound)
+            row[np.uint64(at.clock)], row[np.uint64(at.cost)] = clock, cost
+            for k in range(paths):
+                share = np.float32(k == choice) if drivers else np.float32(splits[r, i, k])
+                mean_split, mean_cost = np.uint64(at.mean_split) + k, np.uint64(at.mean_costs) + k
+                row[np.uint64(at.split) + k] = share
+                row[mean_split] += fresh * (share - row[mean_split])
+                if at.path_costs:
+                    seen = min(max(np.float32(path_costs[base + k, r]), -bound), bound)
+                    row[np.uint64(at.path_costs) + k] = seen
+                    row[mean_cost] += fresh * (seen - row[mean_cost])
+                elif share > 1e-30:
+                    row[mean_cost] += fresh * share / row[mean_split] * (cost - row[mean_cost])

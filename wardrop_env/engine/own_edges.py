@@ -1,0 +1,69 @@
+"""Semi-bandit feedback: the costs of the edges that a player used."""
+
+import numpy as np
+
+from wardrop_env.base import memory
+from wardrop_env.base.arrays import Floats, Ints, offsets, owners
+from wardrop_env.base.jit import lean
+from wardrop_env.game import Game
+
+
+class OwnEdges:
+    """The edges on each pair's paths, in the order of their indices in the game.
+
+    Attributes:
+        counts: (pairs,) how many edges each pair has.
+    """
+
+    def __init__(self, game: Game) -> None:
+        self._paths, edges = game.path_set, len(game.edges)
+        path_of_entry = owners(self._paths.start)
+        pair_of_entry = owners(self._paths.first)[path_of_entry]
+        own, place = np.unique(pair_of_entry * edges + self._paths.edges, return_inverse=True)
+        self.counts = np.bincount(own // edges)
+        self._local = place - offsets(self.counts)[pair_of_entry]
+
+    def incidence(self, pairs: Ints, paths: int, edges: int) -> np.ndarray:
+        """(players, paths, edges): whether each own path holds each own edge."""
+        memory.require(len(pairs) * paths * edges, "semi-bandit feedback")
+        table = np.zeros((len(pairs), paths, edges), dtype=bool)
+        _mark(self._paths.first, self._paths.start, self._local, pairs, table)
+        return table
+
+    def reveal(
+        self, pairs: Ints, runs: Ints, scales: Floats, split: Floats, felt: Floats, edges: int
+    ) -> Floats:
+        """(players, edges): each player's scaled cost of the own edges that its `split` used,
+        and NaN for the others. Player i plays in column `runs[i]` of `felt`."""
+        seen = np.full((len(pairs), edges), np.nan)
+        used = np.ascontiguousarray(split > 0)
+        _reveal(*self._paths, self._local, pairs, runs, scales, used, felt, seen)
+        return seen
+
+
+@lean
+def _mark(first: Ints, start: Ints, local: Ints, pairs: Ints, table: np.ndarray) -> None:
+    for i, pair in enumerate(pairs):
+        for path in range(first[pair], first[pair + 1]):
+            for edge in local[start[path] : start[path + 1]]:
+                table[i, path - first[pair], edge] = True
+
+
+@lean
+def _reveal(
+    first: Ints,
+    start: Ints,
+    edges: np.ndarray,
+    local: Ints,
+    pairs: Ints,
+    runs: Ints,
+    scales: Floats,
+    used: np.ndarray,
+    felt: Floats,
+    seen: Floats,
+) -> None:
+    for i, pair in enumerate(pairs):
+        for path in range(first[pair], first[pair + 1]):
+            if used[i, path - first[pair]]:
+                for entry in range(start[path], start[path + 1]):
+                    seen[i, local[entry]] = felt[edges[entry], runs[i]] * scales[i]

@@ -1,0 +1,68 @@
+"""The keywords that all routing environments share."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from wardrop_env.base import checks
+from wardrop_env.engine.objective import Tolls
+from wardrop_env.engine.players import FEEDBACK, Drivers
+from wardrop_env.engine.rewards import REWARDS
+from wardrop_env.games import GameLike
+from wardrop_env.noise import NoiseLike
+from wardrop_env.simulation.blocks import Rules
+
+RENDER_MODES = ["rgb_array", "human", "ansi"]
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The keywords of `parallel_env`, `env`, `vector_env`, `sb3_env` and `Wardrop/Driver-v0`.
+
+    Attributes:
+        game: A name, a path or a `Game`.
+        drivers: `None` for one population a pair, a number of drivers to share out by demand, or
+            a mapping from each pair to its drivers' weights.
+        noise: The deviation of Gaussian noise on each edge, or a model from `noise`.
+        feedback: `"bandit"`, `"semi_bandit"` or `"full"`: what observations hold.
+        normalize: Whether observed costs and rewards are divided by the pair's equilibrium cost.
+        max_cycles: The rounds in an episode.
+        reward: `"own"`, `"marginal"`, `"difference"` or `"team"`.
+        tolls: One toll for each edge, a mapping from (tail, head) to a toll, or `"marginal"`.
+        learners: The players left to you, as a count or as names. Default: all.
+        others: The rule of all other players, or one for each pair. Default: `LRI()` for drivers
+            and `Hedge()` for populations.
+        history: The number of past rounds in an observation.
+        cities: `"train"` or `"test"`, for a new `city` in each episode. The two share none.
+        render_mode: `"rgb_array"`, `"human"` or `"ansi"`.
+    """
+
+    game: GameLike = "braess"
+    drivers: Drivers = None
+    noise: NoiseLike = 0.0
+    feedback: str = "full"
+    normalize: bool = True
+    max_cycles: int = 100
+    reward: str = "own"
+    tolls: Tolls = None
+    learners: int | Sequence[str] | None = None
+    others: Rules | None = None
+    history: int = 1
+    cities: str | None = None
+    render_mode: str | None = None
+
+    def __post_init__(self) -> None:
+        checks.one_of("feedback", self.feedback, FEEDBACK)
+        checks.one_of("reward", self.reward, REWARDS)
+        checks.whole("max_cycles", self.max_cycles)
+        if checks.whole("history", self.history) > 1000:
+            raise ValueError(f"history must be at most 1000, not {self.history}")
+        if self.render_mode is not None:
+            checks.one_of("render_mode", self.render_mode, RENDER_MODES)
+        if self.cities is not None:
+            checks.one_of("cities", self.cities, ["train", "test"])
+            if self.game != "city":
+                raise ValueError("cities=... makes a new city for each episode: use game='city'")
+        if self.others is not None and self.learners is None:
+            raise ValueError("others is the rule of the players who are not yours: give learners")
+        if isinstance(self.tolls, str) and self.reward in ("difference", "team"):
+            raise ValueError(f"the {self.reward} reward already counts what a marginal toll would")

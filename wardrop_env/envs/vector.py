@@ -1,0 +1,81 @@
+"""The array environment: many episodes at once, and no dicts."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from wardrop_env.base import checks
+from wardrop_env.base.arrays import Floats, Mask
+from wardrop_env.envs.batch import Batch
+from wardrop_env.game import Game
+
+
+class RoutingVectorEnv:
+    """See `routing_v0.vector_env`.
+
+    Attributes:
+        num_envs: The first axis of every array.
+        num_players: The second axis.
+        single_observation_space: One player's observations.
+        single_action_space: One player's actions.
+        fields: Where each field is in an observation.
+    """
+
+    def __init__(self, batch: Batch) -> None:
+        self.batch, self.fields = batch, batch.fields
+        self.num_envs, self.num_players = batch.shape
+        self.single_observation_space = batch.observation_space()
+        self.single_action_space = batch.action_space()
+        self.state_space, self.render_mode = batch.state_space(), batch.settings.render_mode
+        self._options: Mapping[str, Any] | None = None
+
+    @property
+    def game(self) -> Game:
+        return self.batch.game
+
+    @property
+    def possible_agents(self) -> list[str]:
+        return list(self.batch.names)
+
+    @property
+    def max_cycles(self) -> int:
+        return self.batch.max_cycles
+
+    @max_cycles.setter
+    def max_cycles(self, rounds: int) -> None:
+        self.batch.max_cycles = checks.whole("max_cycles", rounds)
+
+    def reset(
+        self, seed: int | None = None, options: Mapping[str, Any] | None = None
+    ) -> tuple[np.ndarray, dict[str, Any]]:
+        """Begin new episodes. `options` also hold for the automatic resets that follow."""
+        observations = self.batch.reset(seed, options)
+        self._options = options
+        return observations, {key: value.copy() for key, value in self.batch.scores.items()}
+
+    def step(self, actions: Any) -> tuple[np.ndarray, Floats, Mask, Mask, dict[str, Any]]:
+        """Play a round. After the last one, the observations are those of the next episode, and
+        `info["final_obs"]` holds the ones that ended this one."""
+        observations, rewards, over = self.batch.step(self.batch.checked(actions))
+        info: dict[str, Any] = dict(self.batch.scores)
+        terminated, truncated = np.zeros((2, *rewards.shape), dtype=bool)
+        if over:
+            truncated[:] = True
+            info["final_obs"], info["final_state"] = observations, self.state()
+            observations = self.batch.reset(None, self._options)
+        return observations, rewards, terminated, truncated, info
+
+    def action_masks(self) -> Mask:
+        """(envs, players, paths) which path slots are real."""
+        return np.tile(self.batch.seats.mask, (self.num_envs, 1, 1))
+
+    def state(self) -> np.ndarray:
+        return self.batch.state()
+
+    def render(self) -> Any:
+        """Draws environment 0."""
+        return self.batch.screen.render(self.batch.roads)
+
+    def close(self) -> None:
+        self.batch.screen.close()

@@ -1,0 +1,1 @@
+"""Reading games from files, and writing them."""

@@ -1,0 +1,136 @@
+"""A whole game in one `.npz` file, with its paths and its solves, and with no pickle.
+
+The array `header` holds JSON: the format version, the name, the node names, the zones, the
+costs and the gap of each solve. The other arrays hold the edges, demand, paths and path flows.
+"""
+
+import dataclasses
+import json
+import zipfile
+import zlib
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from wardrop_env import costs
+from wardrop_env.base.files import replacing
+from wardrop_env.game.game import EXACT, Game
+from wardrop_env.network.paths import PathSet
+from wardrop_env.solver import ConvergenceError, Solution
+
+VERSION = 1
+_FORMULAS: dict[str, Any] = {t.__name__: t for t in (costs.Affine, costs.BPR, costs.Polynomial)}
+
+
+def write(game: Game, path: Path) -> None:
+    solves = {"equilibrium": game.equilibrium()}
+    with suppress(ValueError, ConvergenceError):
+        solves["social_optimum"] = game.social_optimum()
+    header = {
+        "format": "wardrop-game",
+        "version": VERSION,
+        "name": game.name,
+        "nodes": game.nodes,
+        "positions": game.positions and list(game.positions.values()),
+        "costs": [_describe(game, edge) for edge in range(len(game.edges))],
+        "restricted": game.restricted,
+        "gaps": {kind: solution.gap for kind, solution in solves.items()},
+    }
+    arrays: dict[str, Any] = {
+        "header": np.frombuffer(json.dumps(header, default=_plain).encode(), dtype=np.uint8),
+        "edges": np.stack([game.graph.tails, game.graph.heads], axis=1),
+        "through": game.graph.through,
+        "pairs": np.stack(game.ends, axis=1),
+        "demand": game.demand,
+    }
+    for kind, paths in {"paths": game.path_set, **{k: s.paths for k, s in solves.items()}}.items():
+        arrays |= {f"{kind}_{name}": array for name, array in paths._asdict().items()}
+    arrays |= {f"{kind}_flows": solution.path_flows for kind, solution in solves.items()}
+    with replacing(path) as file:
+        np.savez_compressed(file, **arrays)
+
+
+def _describe(game: Game, edge: int) -> list[Any]:
+    cost: Any = game.costs[edge]
+    if type(cost) in _FORMULAS.values():
+        return [type(cost).__name__, *(getattr(cost, f.name) for f in dataclasses.fields(cost))]
+    return ["Tabulated", *game.table.terms(edge), game.total_demand]
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, np.generic):
+        return value.item()
+    raise ValueError(f"cannot save {value!r}: node names must be text, numbers or tuples of those")
+
+
+def read(path: Path) -> Game:
+    try:
+        with path.open("rb") as file, np.load(file) as archive:
+            header = json.loads(archive["header"].tobytes())
+            if header["format"] != "wardrop-game":
+                raise KeyError("format")
+            if header["version"] <= VERSION:
+                return _restore(header, dict(archive))
+    except (
+        OSError,
+        EOFError,
+        LookupError,
+        TypeError,
+        ValueError,
+        zipfile.BadZipFile,
+        zlib.error,
+    ) as e:
+        raise ValueError(f"{path} is damaged, or is not a saved game ({e})") from None
+    raise ValueError(
+        f"{path} has format version {header['version']}; upgrade wardrop-env to read it"
+    )
+
+
+def _restore(header: dict[str, Any], arrays: dict[str, Any]) -> Game:
+    nodes = [_hashable(node) for node in header["nodes"]]
+    edges = zip(arrays["edges"].tolist(), header["costs"], strict=True)
+    pairs = zip(arrays["pairs"].tolist(), arrays["demand"].tolist(), strict=True)
+    game = Game(
+        [(nodes[tail], nodes[head], _cost(*cost)) for (tail, head), cost in edges],
+        {(nodes[origin], nodes[destination]): flow for (origin, destination), flow in pairs},
+        name=header["name"],
+        zones=[nodes[i] for i in np.flatnonzero(~arrays["through"])],
+        positions=header["positions"] and dict(zip(nodes, header["positions"], strict=True)),
+    )
+    game.path_set, game.restricted = _paths(game, arrays, "paths"), header["restricted"]
+    for kind, gap in header["gaps"].items():
+        paths = _paths(game, arrays, kind)
+        flows = arrays[f"{kind}_flows"].astype(np.float64).reshape(paths.first[-1])
+        game.solved[kind, EXACT] = Solution.of(game.table, paths, flows, gap)
+    return game
+
+
+def _hashable(node: Any) -> Any:
+    return tuple(map(_hashable, node)) if isinstance(node, list) else node
+
+
+def _cost(kind: str, *values: Any) -> costs.Cost:
+    if kind == "Tabulated":
+        pieces, powers, limit = values
+        if np.shape(pieces)[1:] != (6,) or (powers and np.shape(powers)[1:] != (3,)):
+            raise ValueError("a cost table has the wrong shape")
+        return costs.Tabulated.from_terms(costs.Terms(pieces, powers), limit)
+    return _FORMULAS[kind](*values)
+
+
+def _paths(game: Game, arrays: dict[str, Any], kind: str) -> PathSet:
+    """Stored paths, checked, because kernels trust their indices."""
+    first, start = (arrays[f"{kind}_{name}"].astype(np.int64) for name in ("first", "start"))
+    edges = arrays[f"{kind}_edges"].astype(np.uint32)
+    sound = (
+        first.shape == (len(game.pairs) + 1,)
+        and start.shape == (first[-1] + 1,)
+        and edges.shape == (start[-1],)
+        and all(a[0] == 0 and (np.diff(a) > 0).all() for a in (first, start))
+        and edges.max() < len(game.edges)
+    )
+    if not sound:
+        raise ValueError("its paths do not fit its network")
+    return PathSet(first, start, edges)

@@ -1,0 +1,187 @@
+"""The TNTP format of Transportation Networks for Research: a net, a trips and a node file."""
+
+import math
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from decimal import Decimal
+from pathlib import Path
+from typing import Any
+
+from wardrop_env.base import checks
+from wardrop_env.base.files import PathLike
+from wardrop_env.costs import BPR
+from wardrop_env.formats.text import TextFile
+from wardrop_env.game import Game
+
+_COLUMNS = ("init_node", "term_node", "capacity", "length", "free_flow_time", "b", "power")
+_STANDARD = (*_COLUMNS, "speed", "toll", "link_type")
+_TAG = re.compile(r"\s*<([^>]*)>(.*)")
+_TRIP = re.compile(r"([^\s:;]+)\s*:\s*([^\s:;]*)")
+
+
+class _TntpFile(TextFile):
+    """A file with `<TAG> value` lines up to `<END OF METADATA>`, and `~` comments."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(path)
+        self.tags: dict[str, tuple[int, str]] = {}
+        for number, line in enumerate(self.lines, 1):
+            if tag := _TAG.match(line):
+                name = " ".join(tag[1].upper().replace("_", " ").split())
+                self.tags[name] = (number, tag[2].partition("~")[0].strip())
+                if name == "END OF METADATA":
+                    self.header_lines = number
+                    return
+        raise self.error(
+            len(self.lines), "no <END OF METADATA> line; the file is cut off or is not TNTP"
+        )
+
+    def tag(self, name: str, default: Any = None) -> Any:
+        if name not in self.tags:
+            return default
+        line, text = self.tags[name]
+        return self.number(line, f"<{name}>", text)
+
+    def body(self) -> Iterator[tuple[int, str]]:
+        for number, line in enumerate(self.lines[self.header_lines :], self.header_lines + 1):
+            content = line.partition("~")[0]
+            if content.strip("; \t"):
+                yield number, content
+
+
+def read(
+    path: Path,
+    *,
+    trips: PathLike | None = None,
+    nodes: PathLike | None = None,
+    toll_weight: float | None = None,
+    distance_weight: float | None = None,
+) -> Game:
+    """Read `x_net.tntp`. The trips and node files default to its namesakes in the same folder,
+    and the weights of toll and length in the cost to the file's own factors, or else 0."""
+    net = _TntpFile(path)
+    edges = _read_edges(net, toll_weight, distance_weight)
+    known = {node for tail, head, _ in edges for node in (tail, head)}
+    trips = trips or _namesake(path, "trips")
+    if trips is None:
+        raise ValueError(f"found no trips file beside {path}; name one with trips=...")
+    demand = _read_trips(_TntpFile(Path(trips)), net, known)
+    nodes = nodes or _namesake(path, "node")
+    first_through = net.tag("FIRST THRU NODE", 0)
+    zones = [node for node in known if node < first_through]
+    positions = _read_positions(TextFile(Path(nodes)), known) if nodes else None
+    name = re.sub("_net$", "", path.stem, flags=re.IGNORECASE)
+    try:
+        return Game(edges, demand, name=name, zones=zones, positions=positions)
+    except ValueError as error:
+        raise ValueError(f"{path} with {trips}: {error}") from None
+
+
+def _namesake(net: Path, kind: str) -> Path | None:
+    wanted = re.sub(r"net(\.tntp)$", rf"{kind}\1", net.name.lower())
+    others = (other for other in sorted(net.parent.iterdir()) if other.name != net.name)
+    return next((other for other in others if other.name.lower() == wanted), None)
+
+
+def _column_names(net: _TntpFile) -> list[str]:
+    """The names in the comment above the edges, if it has the standard ones in any order."""
+    first_edge = next(net.body(), (0, ""))[0]
+    for line in net.lines[net.header_lines : first_edge]:
+        names = line.lower().replace("~", " ").replace(";", " ").split()
+        if set(_COLUMNS) <= set(names):
+            return names
+    return list(_STANDARD)
+
+
+def _cells(line: str) -> list[str]:
+    """Split on white space, but keep an empty cell between two tabs, so columns do not shift."""
+    cells = line.rstrip("; \t").strip().split("\t")
+    return [word for cell in cells for word in cell.split() or [""]]
+
+
+def _read_edges(
+    net: _TntpFile, toll_weight: float | None, distance_weight: float | None
+) -> list[tuple[int, int, BPR]]:
+    weights = {
+        "toll": net.tag("TOLL FACTOR", 0.0) if toll_weight is None else toll_weight,
+        "length": net.tag("DISTANCE FACTOR", 0.0) if distance_weight is None else distance_weight,
+    }
+    weights = {k: checks.number(f"the weight of {k}", w) for k, w in weights.items() if w != 0}
+    names, edges, line, width = _column_names(net), [], net.header_lines, 0
+    for line, text in net.body():
+        if text.split()[0].lower().startswith("origin"):
+            raise net.error(line, "this is a trips file, not a net file; are the two swapped?")
+        cells = _cells(text)
+        if len(filled := [cell for cell in cells if cell]) >= len(names):
+            cells = filled  # the extra tabs only lined the columns up
+        row = dict(zip(names, cells, strict=False))
+        for name in (*_COLUMNS, *weights):
+            if name not in row:
+                raise net.error(line, f"{name} is missing; the line is incomplete or cut off")
+        tail, head = (net.whole(line, name, row[name]) for name in _COLUMNS[:2])
+        capacity, _, free_flow, b, power = (net.number(line, n, row[n]) for n in _COLUMNS[2:])
+        if len(cells) != (width := width or len(cells)):
+            raise net.error(line, f"{len(cells)} columns, but the lines above have {width}")
+        if capacity == 0 and free_flow * b * power > 0:
+            raise net.error(line, "capacity must be above 0 where the cost depends on the flow")
+        fixed = sum(weight * net.number(line, name, row[name]) for name, weight in weights.items())
+        edges.append((tail, head, BPR(free_flow, capacity or 1.0, b, power, fixed)))
+    if not edges:
+        raise net.error(line, "no edges follow; the file is cut off")
+    if len(edges) != (promised := net.tag("NUMBER OF LINKS", len(edges))):
+        cause = "; the file is cut off" if len(edges) < promised else ""
+        raise net.error(line, f"{len(edges)} edges, but <NUMBER OF LINKS> is {promised:.0f}{cause}")
+    return edges
+
+
+def _read_trips(file: _TntpFile, net: _TntpFile, known: set[int]) -> dict[Any, float]:
+    zones, expected = file.tag("NUMBER OF ZONES"), net.tag("NUMBER OF ZONES")
+    if zones and expected and zones != expected:
+        raise file.error(
+            file.tags["NUMBER OF ZONES"][0],
+            f"{zones:.0f} zones, but {net.path.name} has {expected:.0f}; the files do not match",
+        )
+    demand: dict[Any, float] = defaultdict(float)
+    origin, line = None, file.header_lines
+    for line, text in file.body():
+        if start := re.match(r"\s*origin\s*([^\s:;]*):?", text, re.IGNORECASE):
+            origin, text = file.whole(line, "the origin", start[1]), text[start.end() :]
+        if origin is None:
+            raise file.error(line, "expected 'Origin N'; is this a net file, or are they swapped?")
+        if rest := _TRIP.sub("", text).strip("; \t"):
+            raise file.error(line, f"expected 'destination : trips;' but found {rest[:40]!r}")
+        for node, trips in _TRIP.findall(text):
+            if flow := file.number(line, "the number of trips", trips):
+                destination = file.whole(line, "a destination", node)
+                if origin != destination and not (origin in known and destination in known):
+                    stranger = destination if origin in known else origin
+                    raise file.error(line, f"node {stranger} is on no edge of {net.path.name}")
+                demand[origin, destination] += flow
+    if (promised := file.tag("TOTAL OD FLOW")) is not None:
+        total = sum(demand.values())
+        between = sum(flow for (a, b), flow in demand.items() if a != b)
+        # The header may be rounded, and may leave out trips from a zone to itself.
+        last_digit = Decimal(file.tags["TOTAL OD FLOW"][1]).as_tuple().exponent
+        slack = 0.5 * 10.0 ** min(int(last_digit), 300) + 1e-7 * promised
+        if min(abs(total - promised), abs(between - promised)) > slack:
+            cause = "the file is cut off" if total < promised else "the header is out of date"
+            raise file.error(
+                line,
+                f"the trips add up to {total:.10g}, but <TOTAL OD FLOW> is {promised:.10g}; "
+                f"{cause}, or trips were edited",
+            )
+    return demand
+
+
+def _read_positions(file: TextFile, known: set[int]) -> dict[Any, list[float]]:
+    positions: dict[Any, list[float]] = {}
+    for line, text in enumerate(file.lines, 1):
+        cells = text.partition("~")[0].replace(";", " ").split()
+        if cells and (positions or (cells[0].isdecimal() and len(cells) >= 3)):
+            node, x, y = (*cells, "", "")[:3]
+            point = [file.number(line, "x", x, -math.inf), file.number(line, "y", y, -math.inf)]
+            positions[file.whole(line, "the node", node)] = point
+    for node in sorted(known - positions.keys())[:1]:
+        raise file.error(len(file.lines), f"node {node} has no position; is the file cut off?")
+    return positions

@@ -1,0 +1,16 @@
+"""Games by name or from a file, and the public functions that solve them."""
+
+from wardrop_env.games.city import city
+from wardrop_env.games.loading import GameLike, load, names, save
+from wardrop_env.games.solving import equilibrium, price_of_anarchy, social_optimum
+
+__all__ = [
+    "GameLike",
+    "city",
+    "equilibrium",
+    "load",
+    "names",
+    "price_of_anarchy",
+    "save",
+    "social_optimum",
+]

@@ -1,0 +1,94 @@
+"""The network as adjacency arrays, and its shortest-path trees."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from wardrop_env.base.arrays import Floats, Indices, Ints, Mask, offsets
+from wardrop_env.base.jit import inline, kernel, lean
+
+
+class Graph(NamedTuple):
+    tails: Indices  # (edges,)
+    heads: Indices  # (edges,)
+    through: Mask  # (nodes,) whether a path may pass through the node
+    first_out: Indices  # (nodes + 1,) into `out_edges`
+    out_edges: Indices
+
+    @classmethod
+    def of(cls, tails: Ints | Indices, heads: Ints | Indices, through: Mask) -> "Graph":
+        first_out = offsets(np.bincount(tails, minlength=len(through)))
+        out_edges = np.argsort(tails, kind="stable")
+        tails, heads, first_out, out_edges = (
+            a.astype(np.uint32) for a in (tails, heads, first_out, out_edges)
+        )
+        return cls(tails, heads, through, first_out, out_edges)
+
+    def reversed(self) -> "Graph":
+        return Graph.of(self.heads, self.tails, self.through)
+
+
+class Tree(NamedTuple):
+    """A shortest-path tree, and the work space to grow it."""
+
+    distance: Floats  # (nodes,) infinite where there is no path
+    via: Ints  # (nodes,) the last edge of the path to each node, or -1
+    heap_keys: Floats
+    heap_items: Ints
+
+
+@kernel
+def new_tree(graph: Graph) -> Tree:
+    nodes, pushes = len(graph.through), len(graph.tails) + 2
+    return Tree(
+        np.empty(nodes), np.empty(nodes, np.int64), np.empty(pushes), np.empty(pushes, np.int64)
+    )
+
+
+@inline
+def push(keys: Floats, items: Ints, size: int, key: float, item: int) -> int:
+    """Add to a binary heap, and return its new size."""
+    i = np.uint64(size + 1)  # the root is at 1
+    one = np.uint64(1)
+    while i > one and keys[i >> one] > key:
+        keys[i], items[i] = keys[i >> one], items[i >> one]
+        i >>= one
+    keys[i], items[i] = key, item
+    return size + 1
+
+
+@inline
+def pop(keys: Floats, items: Ints, size: int) -> int:
+    """Drop the root of a binary heap, and return its new size."""
+    key, item, last = keys[size], items[size], np.uint64(size)
+    i, child = np.uint64(1), np.uint64(2)
+    while child < last:
+        child += np.uint64(keys[child + np.uint64(1)] < keys[child])
+        if keys[child] >= key:
+            break
+        keys[i], items[i] = keys[child], items[child]
+        i, child = child, child + child
+    keys[i], items[i] = key, item
+    return size - 1
+
+
+@lean
+def grow(tree: Tree, graph: Graph, costs: Floats, root: int) -> None:
+    """Dijkstra's algorithm from `root`."""
+    distance, via, keys, items = tree
+    for node in range(len(distance)):
+        distance[node], via[node] = np.inf, -1
+    distance[root] = 0.0
+    size = push(keys, items, 0, 0.0, root)
+    while size:
+        reached, node = keys[1], items[1]
+        size = pop(keys, items, size)
+        if reached > distance[node]:
+            continue
+        for i in range(graph.first_out[node], graph.first_out[node + 1]):
+            edge = graph.out_edges[i]
+            head, further = graph.heads[edge], reached + costs[edge]
+            if further < distance[head]:
+                distance[head], via[head] = further, edge
+                if graph.through[head]:
+                    size = push(keys, items, size, further, np.int64(head))  # type: ignore[arg-type]

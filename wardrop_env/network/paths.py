@@ -1,0 +1,169 @@
+"""The paths of all pairs, stored flat."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from wardrop_env.base.arrays import Floats, Indices, Ints, offsets, owners
+from wardrop_env.base.jit import kernel, lean
+
+
+class PathList(NamedTuple):
+    """Paths in any order, as the searches find them."""
+
+    pairs: Ints  # (paths,) the pair that each serves
+    sizes: Ints  # (paths,)
+    edges: Indices  # all paths, end to end
+
+    @classmethod
+    def join(cls, lists: Sequence["PathList"]) -> "PathList":
+        return cls(*(np.concatenate(parts) for parts in zip(*lists, strict=True)))
+
+    def select(self, order: Ints, pair_count: int) -> "PathSet":
+        """The paths with the indices `order`, which must list them pair by pair."""
+        start = offsets(self.sizes[order])
+        edges = np.empty(start[-1], dtype=np.uint32)
+        _copy(self.edges, offsets(self.sizes), order, edges)
+        return PathSet(offsets(np.bincount(self.pairs[order], minlength=pair_count)), start, edges)
+
+
+class PathSet(NamedTuple):
+    """Pair i has the paths `first[i]` to `first[i + 1]`; path p is `edges[start[p]:start[p + 1]]`."""
+
+    first: Ints
+    start: Ints
+    edges: Indices
+
+    @classmethod
+    def of(cls, paths: Sequence[Sequence[Sequence[int]]]) -> "PathSet":
+        flat = [path for own in paths for path in own]
+        edges = np.array([edge for path in flat for edge in path], dtype=np.uint32)
+        return cls(offsets([len(own) for own in paths]), offsets([len(p) for p in flat]), edges)
+
+    @property
+    def counts(self) -> Ints:
+        """The number of paths of each pair."""
+        return np.diff(self.first)
+
+    def listed(self) -> PathList:
+        return PathList(owners(self.first), self.start[1:] - self.start[:-1], self.edges)
+
+    def sums(self, edge_values: Floats) -> Floats:
+        """For each path, the sum of a value over its edges."""
+        totals = np.empty(len(self.start) - 1)
+        _sum(self.start, self.edges, np.array(edge_values, dtype=np.float64), totals)
+        return totals
+
+    def load(self, path_flows: Floats, edge_count: int) -> Floats:
+        """The flow on each edge."""
+        flows = np.zeros(edge_count)
+        _load(self.start, self.edges, path_flows, flows)
+        return flows
+
+    def padded(self, pairs: Ints, width: int) -> Ints:
+        """The path indices of `pairs`, one row each, filled up to `width` with -1."""
+        slots = np.arange(width)
+        return np.where(slots < self.counts[pairs, None], self.first[pairs, None] + slots, -1)
+
+
+class PathView(Sequence[list[tuple[int, ...]]]):
+    """A `PathSet` as users see it: `paths[i]` lists pair i's paths as tuples of edge indices."""
+
+    def __init__(self, paths: PathSet) -> None:
+        self._paths = paths
+
+    def __len__(self) -> int:
+        return len(self._paths.first) - 1
+
+    def __getitem__(self, index: Any) -> Any:
+        pair = range(len(self))[index]
+        if isinstance(pair, range):
+            return [self[i] for i in pair]
+        first, start, edges = self._paths
+        own = range(first[pair], first[pair + 1])
+        return [tuple(edges[start[p] : start[p + 1]].tolist()) for p in own]
+
+    def __iter__(self) -> Iterator[list[tuple[int, ...]]]:
+        return (self[i] for i in range(len(self)))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Sequence) and list(self) == list(other)
+
+    def __repr__(self) -> str:
+        if len(self) <= 10:
+            return repr(list(self))
+        return f"<{self._paths.first[-1]:,} paths of {len(self):,} pairs>"
+
+
+def ordered(found: PathList, free_flow: Floats, pair_count: int) -> PathSet:
+    """The distinct paths of each pair, by free-flow cost, then by size, then by edge indices."""
+    start, costs = offsets(found.sizes), np.empty(len(found.sizes))
+    _sum(start, found.edges, free_flow, costs)
+    order = np.lexsort((found.sizes, costs, found.pairs))
+    distinct = _settle_ties(found, start, costs, order)
+    return found.select(order[:distinct], pair_count)
+
+
+@lean
+def _settle_ties(found: PathList, start: Ints, costs: Floats, order: Ints) -> int:
+    """Sort paths that tie in `order` by their edges, drop repeats, and return how many are left."""
+    kept = 0
+    for i in range(len(order)):
+        path, place, difference = order[i], kept, 1
+        while place > 0:
+            other = order[place - 1]
+            if found.pairs[other] != found.pairs[path] or costs[other] != costs[path]:
+                break
+            difference = found.sizes[path] - found.sizes[other]
+            for j in range(found.sizes[path]):
+                if difference == 0:
+                    difference = int(found.edges[start[path] + j]) - np.int64(
+                        found.edges[start[other] + j]
+                    )
+            if difference >= 0:
+                break
+            place -= 1
+        if difference != 0:
+            for j in range(kept, place, -1):
+                order[j] = order[j - 1]
+            order[place] = path
+            kept += 1
+    return kept
+
+
+@kernel
+def with_room(array: Any, size: int) -> Any:
+    """`array`, or a longer copy of it if it holds fewer than `size` entries."""
+    if size <= len(array):
+        return array
+    longer = np.empty(2 * size, array.dtype)
+    for i in range(len(array)):
+        longer[i] = array[i]
+    return longer
+
+
+@lean
+def _copy(source: Indices, start: Ints, order: Ints, target: Indices) -> None:
+    end = np.uint64(0)
+    for path in order:
+        for i in range(np.uint64(start[path]), np.uint64(start[path + 1])):
+            target[end] = source[i]
+            end += np.uint64(1)
+
+
+@lean
+def _sum(start: Ints, edges: Indices, values: Floats, totals: Floats) -> None:
+    for path in range(len(totals)):
+        total = 0.0
+        for edge in edges[start[path] : start[path + 1]]:
+            total += values[edge]
+        totals[path] = total
+
+
+@lean
+def _load(start: Ints, edges: Indices, path_flows: Floats, flows: Floats) -> None:
+    for path in range(len(path_flows)):
+        if path_flows[path] != 0:
+            for edge in edges[start[path] : start[path + 1]]:
+                flows[edge] += path_flows[path]

@@ -1,0 +1,68 @@
+"""What a noise model is."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numba
+import numpy as np
+
+from wardrop_env.base import jit
+from wardrop_env.base.arrays import Floats, Keys
+
+Sampler = Callable[[np.random.Generator, Floats], Floats]
+
+_KERNEL_TYPES = (numba.float64[::1], numba.uint64[::1], numba.int64, numba.float64[:, ::1])
+
+
+class Noise(ABC):
+    """A compiled noise model."""
+
+    @abstractmethod
+    def parameters(self, edges: int) -> Sequence[Floats]:
+        """The model's checked parameters, each with one value an edge."""
+
+    @staticmethod
+    @abstractmethod
+    def kernel(costs: Floats, keys: Keys, t: int, parameters: Floats) -> None:
+        """Disturb `costs` in place for round `t`. Entry i has the random key `keys[i]` and the
+        parameters `parameters[:, i]`."""
+
+    def address(self) -> int:
+        return jit.address_of(self.kernel, _KERNEL_TYPES)
+
+
+@dataclass(frozen=True)
+class Custom:
+    """Your own noise: `sampler(rng, costs)` returns the noisy cost of every edge.
+
+    It is called once a run and round, with the noise-free costs and that run's own generator.
+    A bare callable given as `noise` means the same.
+    """
+
+    sampler: Sampler
+
+    def draw(self, rng: np.random.Generator, costs: Floats) -> Floats:
+        noisy = np.asarray(self.sampler(rng, costs.copy()), dtype=np.float64)
+        if noisy.shape != costs.shape or not np.isfinite(noisy).all():
+            found = "NaN or infinity" if noisy.shape == costs.shape else f"shape {noisy.shape}"
+            raise ValueError(
+                f"the noise sampler must return {len(costs)} finite costs, but gave {found}"
+            )
+        return noisy
+
+
+NoiseLike = float | Sequence[float] | Floats | Noise | Custom | Sampler | None
+
+
+def as_noise(noise: NoiseLike) -> Noise | Custom | None:
+    """The model that a `noise=` keyword stands for; `None` for no noise."""
+    from wardrop_env.noise.gaussian import Gaussian
+
+    if noise is None or isinstance(noise, Noise | Custom):
+        return noise
+    if isinstance(noise, type):
+        raise ValueError(f"noise must be an instance, such as {noise.__name__}(...), not the class")
+    if callable(noise):
+        return Custom(noise)
+    return None if np.ndim(noise) == 0 and noise == 0 else Gaussian(noise)

@@ -1,0 +1,113 @@
+"""The network, with width for flow and colour for delay."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib import colormaps, colors
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+
+from wardrop_env.base.arrays import Floats
+from wardrop_env.game import Game
+from wardrop_env.games import GameLike, load
+from wardrop_env.plots.curves import literal
+from wardrop_env.plots.geometry import edge_lines, node_points
+
+_FEW_NODES = 50  # up to here, nodes get names and edges get arrows
+_COLOURS = colors.LinearSegmentedColormap.from_list(
+    "delay", colormaps["inferno_r"](np.linspace(0.13, 0.85, 64))
+)
+
+
+class NetworkDrawing:
+    """The artists of one network. Scales come from the equilibrium, so frames compare."""
+
+    def __init__(self, game: Game, ax: Axes) -> None:
+        self.game, points = game, node_points(game)
+        small = len(game.nodes) <= _FEW_NODES
+        self._lines = edge_lines(game, points, 17 if small else 5)
+        solution = game.equilibrium()
+        self._full_flow = float(np.quantile(solution.edge_flows[solution.edge_flows > 0], 0.98))
+        self._widest = float(np.clip(26 / len(game.edges) ** 0.34, 1.6, 11))
+        delays = np.sort((solution.edge_costs - game.free_flow)[solution.edge_flows > 0])
+        top = delays[int(0.97 * len(delays))] or delays[-1] or game.mean_cost
+
+        ax.add_collection(
+            LineCollection(list(self._lines), colors="0.85", linewidths=0.6, zorder=1)
+        )
+        self.roads = LineCollection([], cmap=_COLOURS, norm=colors.Normalize(0, top), zorder=2)
+        self.roads.set_capstyle("round")
+        self.roads.set_array([])
+        ax.add_collection(self.roads)
+        self.marks: list[Any] = self._mark_nodes(ax, points) if small else []
+        ax.update_datalim(self._lines.reshape(-1, 2))
+        ax.margins(0.06 if small else 0.01)
+        ax.autoscale_view()
+        ax.set_aspect("equal", adjustable="datalim")
+        ax.set_axis_off()
+        label = "delay over free flow (width: flow)"
+        ax.figure.colorbar(
+            self.roads,
+            ax=ax,
+            location="bottom",
+            shrink=0.6,
+            aspect=35,
+            pad=0.01,
+            label=label,
+            extend="max",
+        )
+
+    def _mark_nodes(self, ax: Axes, points: Floats) -> list[Any]:
+        few = len(points) < 15
+        heading = self._lines[:, 11] - self._lines[:, 9]
+        heading /= np.hypot(*heading.T)[:, None] + 1e-12
+        size = 0.05 if few else 0.025
+        marks: list[Any] = [
+            ax.quiver(
+                *self._lines[:, 10].T,
+                *heading.T,
+                angles="xy",
+                pivot="middle",
+                scale=1 / size,
+                width=size / 8,
+                headwidth=4.5,
+                headlength=6,
+                headaxislength=5,
+                color="0.25",
+                edgecolor="white",
+                linewidth=0.5,
+                zorder=3,
+            ),
+            ax.scatter(*points.T, s=420 if few else 130, c="white", edgecolors="0.3", zorder=4),
+        ]
+        for node, (x, y) in zip(self.game.nodes, points, strict=True):
+            name = literal(str(node)[:8])
+            marks.append(
+                ax.text(
+                    x, y, name, ha="center", va="center_baseline", size=11 if few else 6.5, zorder=5
+                )
+            )
+        return marks
+
+    def update(self, flows: Floats, costs: Floats) -> None:
+        delays = costs - self.game.free_flow
+        used = np.flatnonzero(flows > 1e-4 * self._full_flow)
+        used = used[np.argsort(delays[used], kind="stable")]  # the worst roads go on top
+        self.roads.set_segments(list(self._lines[used]))
+        self.roads.set_array(delays[used])
+        self.roads.set_linewidth(self._widest * np.minimum(flows[used] / self._full_flow, 1.5))
+
+
+def draw(game: GameLike, flows: Floats | None = None, ax: Axes | None = None) -> Axes:
+    """Draw a game with these edge flows; by default those of its equilibrium."""
+    game = load(game)
+    flows = game.equilibrium().edge_flows if flows is None else np.asarray(flows, dtype=float)
+    if flows.shape != (len(game.edges),):
+        raise ValueError(f"flows must have shape ({len(game.edges)},), not {flows.shape}")
+    if ax is None:
+        from matplotlib import pyplot
+
+        ax = pyplot.subplots(layout="constrained")[1]
+    NetworkDrawing(game, ax).update(flows, game.table.at(flows)[0])
+    ax.set_title(literal(game.name))
+    return ax

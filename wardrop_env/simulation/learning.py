@@ -1,0 +1,142 @@
+"""The kernels of the learning loop."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from wardrop_env.agents.compiled import Round
+from wardrop_env.base.arrays import Floats, Indices, Ints, Keys
+from wardrop_env.base.jit import call, lean, view
+from wardrop_env.engine.choice import choose
+from wardrop_env.engine.roads import RoadState, Slots, deposit, settle, withdraw
+
+# The columns of the block table. Offsets and sizes count all runs, except those of slots.
+PATHS, LANES, ROWS, FULL, ADDRESS, RULE, LANE_AT, STRATEGY_AT, STATE_AT, SLOT_AT = range(10)
+
+
+class TrafficState(NamedTuple):
+    """A lane is one player in one run."""
+
+    blocks: Ints  # (blocks + 1, columns)
+    parameters: Floats  # (rules, parameters)
+    drivers: bool
+    strategies: Floats  # each block's (paths, lanes), flat
+    states: Floats  # each block's (rows, lanes), flat
+    keys: Keys  # (lanes,)
+    choices: Indices  # (lanes,) each driver's path in the coming round
+    columns: Indices  # (lanes,) each driver's column in its block's (paths, spans * runs) slots
+    slots: Slots
+    shares: Floats  # (slots, runs) drivers: a count; populations: the same memory as `strategies`
+    costs: Floats  # (slots, runs)
+
+
+class Spare(NamedTuple):
+    """One thread's work space, large enough for any block."""
+
+    numbers: Floats
+    counts: Indices
+
+
+@view
+def part(flat: Floats, start: int, rows: int, columns: int) -> Floats:
+    return flat[start : start + rows * columns].reshape((rows, columns))
+
+
+@view
+def slots_of(array: Floats, blocks: Ints, b: int) -> Floats:
+    """Block b's part of a (slots, runs) array, as (paths, spans * runs)."""
+    own = array[blocks[b, SLOT_AT] : blocks[b + 1, SLOT_AT]]
+    return own.reshape((blocks[b, PATHS], own.size // blocks[b, PATHS]))
+
+
+@lean
+def act(s: TrafficState, b: int, t: int, spare: Spare) -> None:
+    """Let the drivers of block b draw their paths for round t, and count them."""
+    paths, lanes, at = s.blocks[b, PATHS], s.blocks[b, LANES], s.blocks[b, LANE_AT]
+    choices, columns = s.choices[at : at + lanes], s.columns[at : at + lanes]
+    strategy = part(s.strategies, s.blocks[b, STRATEGY_AT], paths, lanes)
+    choose(strategy, s.keys[at : at + lanes], t, choices, spare.numbers)
+    shares = slots_of(s.shares, s.blocks, b)
+    if shares.shape[1] == 1:  # one span in one run: counting vectorises
+        for k in range(paths):
+            count = np.uint32(0)
+            for i in range(lanes):
+                count = np.uint32(count + (choices[i] == np.uint32(k)))
+            shares[k, 0] = count
+        return
+    flat, width = shares.reshape(shares.size), np.uint64(shares.shape[1])
+    for i in range(len(flat)):
+        spare.counts[i] = 0
+    for i in range(lanes):
+        spare.counts[choices[i] * width + columns[i]] += np.uint32(1)
+    for i in range(len(flat)):
+        flat[i] = spare.counts[i]
+
+
+@lean
+def act_all(s: TrafficState, start: int, stop: int, t: int, spare: Spare) -> None:
+    for b in range(start, stop):
+        act(s, b, t, spare)
+
+
+@lean
+def learn(s: TrafficState, felt: Floats, start: int, stop: int, t: int, spare: Spare) -> None:
+    """Show round t to a range of blocks; those with a compiled rule update, and act again."""
+    for b in range(start, stop):
+        withdraw(felt, s.slots, s.costs, s.blocks[b, SLOT_AT], s.blocks[b + 1, SLOT_AT])
+        if s.blocks[b, ADDRESS] == 0:
+            continue
+        paths, lanes, at = s.blocks[b, PATHS], s.blocks[b, LANES], s.blocks[b, LANE_AT]
+        strategy = part(s.strategies, s.blocks[b, STRATEGY_AT], paths, lanes)
+        state = part(s.states, s.blocks[b, STATE_AT], s.blocks[b, ROWS], lanes)
+        choices, columns = s.choices[at : at + lanes], s.columns[at : at + lanes]
+        costs, full = slots_of(s.costs, s.blocks, b), s.blocks[b, FULL]
+        cost = spare.numbers[: 0 if full else lanes]
+        path_costs = part(spare.numbers, 0, paths if full else 0, lanes)
+        if full and s.drivers:
+            for k in range(paths):
+                for i in range(lanes):
+                    path_costs[k, i] = costs[k, columns[i]]
+        elif full:
+            path_costs = costs
+        elif s.drivers:
+            for i in range(lanes):
+                cost[i] = costs[choices[i], columns[i]]
+        else:
+            for i in range(lanes):
+                cost[i] = 0.0
+            for k in range(paths):
+                for i in range(lanes):
+                    cost[i] += strategy[k, i] * costs[k, i]
+        seen = Round(t, path_costs, cost, choices, s.keys[at : at + lanes])
+        call(s.blocks[b, ADDRESS], (strategy, state, seen, s.parameters[s.blocks[b, RULE]]))
+        if s.drivers:
+            act(s, b, t + 1, spare)
+
+
+@lean
+def play(
+    s: TrafficState, roads: RoadState, t: int, scores: Floats, start: int, stop: int, spare: Spare
+) -> None:
+    """Play rounds from t on, and write them to columns `start` to `stop` of `scores`, which is
+    (2, runs, rounds). This is `Traffic.step` for when nothing needs Python."""
+    for column in range(start, stop):
+        deposit(roads.pending, s.slots, s.shares)
+        settle(roads, t)
+        learn(s, roads.felt, np.int64(0), len(s.blocks) - 1, t, spare)  # type: ignore[arg-type]
+        for r in range(scores.shape[1]):
+            scores[0, r, column], scores[1, r, column] = roads.scores[0, r], roads.scores[1, r]
+        t += 1
+
+
+@lean
+def gather(s: TrafficState, order: Ints, out: Floats) -> None:
+    """Copy the strategies to `out`, (runs, players, paths), back in the players' own order."""
+    runs = len(out)
+    for b in range(len(s.blocks) - 1):
+        paths, lanes, at = s.blocks[b, PATHS], s.blocks[b, LANES], s.blocks[b, LANE_AT]
+        strategy = part(s.strategies, s.blocks[b, STRATEGY_AT], paths, lanes)
+        for i, player in enumerate(order[at // runs : (at + lanes) // runs]):
+            for r in range(runs):
+                for k in range(paths):
+                    out[r, player, k] = strategy[k, i * runs + r]

@@ -1,0 +1,221 @@
+"""Players who follow rules, on the engine's roads."""
+
+from typing import Any
+
+import numpy as np
+
+from wardrop_env.agents.compiled import CompiledRule, is_compiled
+from wardrop_env.agents.rule import Seen, checked_update, on_simplex
+from wardrop_env.base import memory, random, threads
+from wardrop_env.base.arrays import Floats, Ints, Keys, offsets, read_only
+from wardrop_env.engine.own_edges import OwnEdges
+from wardrop_env.engine.roads import Roads, deposit
+from wardrop_env.noise import Custom
+from wardrop_env.simulation import learning
+from wardrop_env.simulation.blocks import Group, Layout
+from wardrop_env.simulation.learning import Spare, TrafficState
+
+_WORK_FOR_THREADS = 250_000  # strategy entries; below that, handing over costs more than it saves
+
+
+class Traffic:
+    """The strategies of the players in `layout`, in each run of `roads`.
+
+    Args:
+        parallel: Whether a large round may be spread over threads.
+    """
+
+    def __init__(self, layout: Layout, roads: Roads, parallel: bool = True) -> None:
+        self.layout, self.roads = layout, roads
+        runs, drivers = roads.runs, layout.players.drivers
+        blocks = self._block_table()
+        lanes, entries, rows, slots = blocks[-1, learning.LANE_AT :].tolist()
+        memory.require(
+            8 * (entries + rows + 3 * lanes + 2 * slots * runs),
+            f"{len(layout.players):,} players in {runs:,} runs at once",
+        )
+        lists = [r.parameters() if isinstance(r, CompiledRule) else [] for r in layout.rules]
+        parameters = np.zeros((len(lists), max(map(len, lists))))
+        for row, values in zip(parameters, lists, strict=True):
+            row[: len(values)] = values
+        strategies = np.empty(entries)
+        spans = layout.spans if drivers else layout.spans[:0]
+        self.state = TrafficState(
+            blocks,
+            parameters,
+            drivers,
+            strategies,
+            states=np.empty(rows),
+            keys=np.empty(lanes, dtype=np.uint64),
+            choices=np.zeros(lanes if drivers else 0, dtype=np.uint32),
+            columns=(spans[:, None] * np.uint32(runs) + np.arange(runs, dtype=np.uint32)).ravel(),
+            slots=layout.slots,
+            shares=np.zeros((slots, runs)) if drivers else strategies.reshape(slots, runs),
+            costs=np.zeros((slots, runs)),
+        )
+        self._in_python = [group for group in layout.groups if not is_compiled(group.rule)]
+        if any(group.rule.feedback == "semi_bandit" for group in self._in_python):
+            self._own_edges = OwnEdges(layout.game)
+            self._incidence: dict[int, np.ndarray] = {}
+
+        parts = threads.count() if parallel and entries > _WORK_FOR_THREADS else 1
+        cuts = np.searchsorted(blocks[:, learning.STRATEGY_AT], np.linspace(0, entries, parts + 1))
+        largest = int(np.diff(blocks[:, learning.STRATEGY_AT]).max())
+        self._shards = [
+            (start, stop, Spare(np.empty(largest), np.empty(largest, dtype=np.uint32)))
+            for start, stop in zip(cuts.tolist(), cuts[1:].tolist(), strict=False)
+        ]
+
+    def _block_table(self) -> Ints:
+        layout = self.layout
+        table = np.zeros((len(layout.paths) + 1, learning.SLOT_AT + 1), dtype=np.int64)
+        numbers = {id(rule): i for i, rule in enumerate(layout.rules)}
+        for group in layout.groups:
+            rule, rows, address = group.rule, 0, 0
+            if isinstance(rule, CompiledRule) and is_compiled(rule):
+                rows = rule.init(np.full((1, group.paths), 1 / group.paths)).shape[1]
+                address = rule.address()
+            row = (group.paths, 0, rows, rule.feedback == "full", address, numbers[id(rule)])
+            table[group.blocks.start : group.blocks.stop, : learning.LANE_AT] = row
+        lanes = table[:-1, learning.LANES] = np.diff(layout.first_player) * self.roads.runs
+        table[:, learning.LANE_AT] = offsets(lanes)
+        table[:, learning.STRATEGY_AT] = offsets(lanes * layout.paths)
+        table[:, learning.STATE_AT] = offsets(lanes * table[:-1, learning.ROWS])
+        table[:, learning.SLOT_AT] = layout.first_slot
+        return table
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state)
+        # Pickling keeps neither the kernels' addresses nor the memory that two arrays share.
+        s = self.state
+        shares = s.shares if s.drivers else s.strategies.reshape(s.shares.shape)
+        self.state = s._replace(blocks=self._block_table(), shares=shares)
+
+    def block(self, b: int) -> tuple[Floats, Floats]:
+        """Views of block b's strategy and compiled state, each with one row a lane."""
+        paths, lanes, rows, *_, strategy_at, state_at, _ = self.state.blocks[b].tolist()
+        strategy = self.state.strategies[strategy_at : strategy_at + paths * lanes]
+        state = self.state.states[state_at : state_at + rows * lanes]
+        return strategy.reshape(paths, lanes).T, state.reshape(rows, lanes).T
+
+    def reset(self, keys: Keys, start: Floats | None = None) -> None:
+        """Begin an episode, after `roads.reset`.
+
+        Args:
+            keys: The episode's `random.stream_keys`.
+            start: (players, paths) strategies to begin from, instead of uniform ones.
+        """
+        layout, s, runs = self.layout, self.state, self.roads.runs
+        numbers = layout.players.numbers[layout.order].astype(np.uint64)
+        s.keys[:] = random.fold(keys[random.CHOICES], numbers[:, None]).ravel()
+        self._states: dict[int, Any] = {}
+        for group in layout.groups:
+            rule, compiled, begun = group.rule, is_compiled(group.rule), None
+            for b in group.blocks:
+                strategy, state = self.block(b)
+                if start is not None:
+                    own = start[layout.members(range(b, b + 1)), : group.paths]
+                    begun = self._begin(group, np.repeat(own, runs, axis=0))
+                elif begun is None:  # all rows are alike, so one serves a compiled rule
+                    shape = (1 if compiled else len(strategy), group.paths)
+                    begun = self._begin(group, np.full(shape, 1 / group.paths))
+                strategy[:] = begun[0]
+                if compiled:
+                    state[:] = begun[1]
+                else:
+                    self._states[b] = begun[1]
+        if s.drivers:
+            t = self.roads.round + 1
+            threads.spread(lambda shard: learning.act_all(s, *shard[:2], t, shard[2]), self._shards)
+
+    @staticmethod
+    def _begin(group: Group, start: Floats) -> tuple[Floats, Any]:
+        strategy = on_simplex(group.rule.first(start), start.shape, f"{group.rule.name}.first")
+        return strategy, group.rule.init(strategy)
+
+    def commit(self) -> None:
+        """Put the players' flow on the roads, for the coming round."""
+        deposit(self.roads.state.pending, self.state.slots, self.state.shares)
+
+    def learn(self) -> None:
+        """Update every player from the round that the roads have just settled."""
+        s, felt, t = self.state, self.roads.state.felt, self.roads.round
+        if len(self._shards) == 1:
+            learning.learn(s, felt, 0, len(s.blocks) - 1, t, self._shards[0][2])
+        else:
+            threads.spread(lambda p: learning.learn(s, felt, p[0], p[1], t, p[2]), self._shards)
+        for group in self._in_python:
+            b = group.blocks.start
+            strategy, _ = self.block(b)
+            before = strategy.copy(order="K")
+            strategy[:], self._states[b] = checked_update(
+                group.rule, before, self._states[b], self._seen(group, before)
+            )
+            if s.drivers:
+                learning.act(s, b, t + 1, self._shards[0][2])
+
+    def step(self) -> None:
+        self.commit()
+        self.roads.settle()
+        self.learn()
+
+    @property
+    def all_compiled(self) -> bool:
+        return not self._in_python and not isinstance(self.roads.noise, Custom)
+
+    def play(self, scores: Floats, start: int, stop: int) -> None:
+        """Play a round for each column from `start` to `stop` of `scores`, (2, runs, rounds)."""
+        roads = self.roads
+        if self.all_compiled and len(self._shards) == 1:
+            spare = self._shards[0][2]
+            learning.play(self.state, roads.state, roads.round + 1, scores, start, stop, spare)
+            roads.round += stop - start
+            return
+        for column in range(start, stop):
+            self.step()
+            scores[:, :, column] = roads.state.scores
+
+    def _seen(self, group: Group, strategy: Floats) -> Seen:
+        s, b, runs = self.state, group.blocks.start, self.roads.runs
+        lanes = slice(*s.blocks[b : b + 2, learning.LANE_AT].tolist())
+        costs = s.costs[slice(*s.blocks[b : b + 2, learning.SLOT_AT].tolist())]
+        costs = costs.reshape(group.paths, -1)
+        if s.drivers:
+            choice = s.choices[lanes].astype(np.int64)
+            played = (np.arange(group.paths)[:, None] == choice).T.astype(np.float64)
+            costs = costs.take(s.columns[lanes], axis=1).T
+        else:
+            choice, played, costs = None, strategy.copy(order="K"), costs.copy().T
+        more: dict[str, Any] = {}
+        if group.rule.feedback == "full":
+            more["path_costs"] = costs
+        elif group.rule.feedback == "semi_bandit":
+            pairs = np.repeat(self.layout.players.pairs[self.layout.members(group.blocks)], runs)
+            edges = int(self._own_edges.counts[pairs].max())
+            if b not in self._incidence:
+                self._incidence[b] = read_only(self._own_edges.incidence(pairs, group.paths, edges))
+            more["incidence"] = self._incidence[b]
+            more["edge_costs"] = self._own_edges.reveal(
+                pairs,
+                np.arange(len(pairs)) % runs,
+                self.layout.scales[pairs],
+                played,
+                self.roads.felt,
+                edges,
+            )
+        cost = np.einsum("ik,ik->i", played, costs)
+        return Seen(self.roads.round, played, choice, cost, s.keys[lanes], **more)
+
+    def strategies(self, out: Floats | None = None) -> Floats:
+        """(runs, players, paths) every strategy, with zeros after a player's last path."""
+        layout = self.layout
+        if out is None:
+            out = np.zeros((self.roads.runs, len(layout.players), layout.width))
+        learning.gather(self.state, layout.order, out)
+        return out
+
+    def choices(self) -> Ints:
+        """(runs, drivers) the path that each driver takes in the coming round."""
+        out = np.empty((self.roads.runs, len(self.layout.players)), dtype=np.int64)
+        out[:, self.layout.order] = self.state.choices.reshape(-1, self.roads.runs).T
+        return out

@@ -1,0 +1,149 @@
+"""The two solves: on the whole network, and on a fixed set of paths."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from wardrop_env.base.arrays import Floats, owners, read_only
+from wardrop_env.costs.table import CostTable
+from wardrop_env.network.graph import Graph
+from wardrop_env.network.pairs import Pairs, shortest_paths
+from wardrop_env.network.paths import PathList, PathSet
+from wardrop_env.solver.shifts import equalise, without_shared
+
+_PATIENCE = 200  # iterations in which the gap must at least halve
+_SWEEPS = 30  # an iteration
+
+
+class ConvergenceError(RuntimeError):
+    """A solve could not reach the gap that was asked for."""
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    """An equilibrium or a social optimum.
+
+    Attributes:
+        edge_flows: (edges,) the flow on each edge.
+        edge_costs: (edges,) the cost of each edge at that flow.
+        pair_costs: (pairs,) the mean cost that each pair's flow pays.
+        potential: The sum over edges of the integral of the cost; f* at an equilibrium.
+        total_cost: The sum over edges of flow times cost.
+        gap: The certificate, 1 - cost on shortest paths / total cost. For a social optimum it is
+            in marginal costs.
+    """
+
+    edge_flows: Floats = field(repr=False)
+    edge_costs: Floats = field(repr=False)
+    pair_costs: Floats = field(repr=False)
+    potential: float
+    total_cost: float
+    gap: float
+    paths: PathSet = field(repr=False)
+    path_flows: Floats = field(repr=False)
+
+    @classmethod
+    def of(cls, table: CostTable, paths: PathSet, path_flows: Floats, gap: float) -> "Solution":
+        """Price the given path flows with `table`."""
+        flows = paths.load(path_flows, len(table.plain))
+        costs, _, areas = table.at(flows)
+        paid = np.add.reduceat(path_flows * paths.sums(costs), paths.first[:-1])
+        demand = np.add.reduceat(path_flows, paths.first[:-1])
+        pair_costs = np.divide(paid, demand, out=np.zeros_like(paid), where=demand > 0)
+        return cls(
+            *map(read_only, (flows, costs, pair_costs)),
+            float(areas.sum()),
+            float((flows * costs).sum()),
+            gap,
+            paths,
+            path_flows,
+        )
+
+    def used_paths(self) -> PathList:
+        used = np.flatnonzero(self.path_flows > 0)
+        return self.paths.listed().select(used, len(self.pair_costs)).listed()
+
+
+class _Watch:
+    """Measures the gap of each iteration, and gives up when it has stopped falling."""
+
+    def __init__(self, goal: float) -> None:
+        self.goal, self.best, self.idle = goal, np.inf, 0
+
+    def reached(self, path_flows: Floats, path_costs: Floats, least: Floats) -> bool:
+        self.total = float((path_flows * path_costs).sum())
+        if not np.isfinite(self.total):
+            raise ConvergenceError("the costs overflow; check the capacities and the demand")
+        self.excess = float((path_flows * (path_costs - least)).sum())
+        self.gap = self.excess / self.total if self.total > 0 else 0.0
+        self.idle += 1
+        if self.gap < self.best / 2:
+            self.best, self.idle = self.gap, 0
+        if self.idle > _PATIENCE:
+            raise ConvergenceError(
+                f"the solve stalled at gap {self.gap:.1e}, short of {self.goal:.1e}; "
+                "costs that jump or are nearly vertical can cause this"
+            )
+        return self.gap <= self.goal
+
+
+def solve(graph: Graph, pairs: Pairs, demand: Floats, table: CostTable, gap: float) -> Solution:
+    """The equilibrium over all paths, adding each pair's shortest one as it appears."""
+    edge_count, pair_count = len(graph.tails), len(demand)
+    free_flow = table.at(np.zeros(edge_count))[0]
+    _, found = shortest_paths(graph, pairs, free_flow, np.full(pair_count, np.inf))
+    paths, path_flows = found.select(np.argsort(found.pairs), pair_count), demand.copy()
+    watch = _Watch(gap)
+    while True:
+        loads = paths.load(path_flows, edge_count)
+        costs = table.at(loads)[0]
+        known, path_costs = paths.listed(), paths.sums(costs)
+        cheapest = np.minimum.reduceat(path_costs, paths.first[:-1])
+        distances, found = shortest_paths(graph, pairs, costs, cheapest * (1 - gap / 4))
+        if watch.reached(path_flows, path_costs, distances[known.pairs]):
+            return Solution.of(table, paths, path_flows, watch.gap)
+
+        both = PathList.join([known, found])
+        useful = (path_flows > 0) | (path_costs == cheapest[known.pairs])
+        kept = np.flatnonzero(np.concatenate([useful, np.ones(len(found.pairs), dtype=bool)]))
+        order = kept[np.argsort(both.pairs[kept], kind="stable")]
+        paths = both.select(order, pair_count)
+        path_flows = np.concatenate([path_flows, np.zeros(len(found.pairs))])[order]
+
+        # There is no point in balancing far beyond what the paths still missing would gain.
+        missing = float((demand * (cheapest - distances)).sum())
+        goal = max(0.02 * missing * min(1.0, 1e2 * watch.gap**0.5), gap * watch.total / 4)
+        equalise(table, without_shared(paths, edge_count), path_flows, loads, goal, _SWEEPS)
+
+
+class FixedPaths:
+    """Solves on one set of paths, prepared once for many calls."""
+
+    def __init__(self, paths: PathSet, edge_count: int) -> None:
+        self.paths, self._edge_count = paths, edge_count
+        self._distinct = without_shared(paths, edge_count)
+        self._pairs = owners(paths.first)
+
+    def on_first_paths(self, demand: Floats) -> Floats:
+        path_flows = np.zeros(len(self._pairs))
+        path_flows[self.paths.first[:-1]] = demand
+        return path_flows
+
+    def balance(
+        self, table: CostTable, path_flows: Floats, gap: float, background: Floats | float = 0.0
+    ) -> float:
+        """Turn `path_flows` into an equilibrium on top of a fixed `background` flow on the
+        edges, and return the gap reached."""
+        watch = _Watch(gap)
+        while True:
+            loads = self.paths.load(path_flows, self._edge_count) + background
+            path_costs = self.paths.sums(table.at(loads)[0])
+            cheapest = np.minimum.reduceat(path_costs, self.paths.first[:-1])
+            if watch.reached(path_flows, path_costs, cheapest[self._pairs]):
+                return watch.gap
+            goal = max(1e-4 * watch.excess, gap * watch.total / 2)
+            equalise(table, self._distinct, path_flows, loads, goal, _SWEEPS)
+
+    def solve(self, demand: Floats, table: CostTable, gap: float) -> Solution:
+        path_flows = self.on_first_paths(demand)
+        return Solution.of(table, self.paths, path_flows, self.balance(table, path_flows, gap))
