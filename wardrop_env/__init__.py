@@ -3,7 +3,16 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+import gymnasium
+
 __version__ = "0.1.0"
+
+for _name, _module in (("Driver", "driver"), ("Control", "control")):
+    gymnasium.register(
+        f"Wardrop/{_name}-v0",
+        entry_point=f"wardrop_env.envs.{_module}:{_name}Env",
+        vector_entry_point=f"wardrop_env.envs.{_module}:{_name}VectorEnv",
+    )
 
 # Names are imported on first use, which keeps numba out of `import wardrop_env`.
 _HOMES = {
@@ -11,17 +20,20 @@ _HOMES = {
     "Game": "game",
     "Run": "simulation",
     "Solution": "solver",
+    "compare": "simulation",
     "equilibrium": "games",
+    "evaluate": "envs.scoring",
     "load": "games",
     "price_of_anarchy": "games",
     "save": "games",
     "simulate": "simulation",
     "social_optimum": "games",
 }
-_MODULES = ("agents", "costs", "games", "noise", "plots", "routing_v0")
+_MODULES = ("agents", "control", "costs", "games", "noise", "plots", "routing_v0", "training")
 __all__ = [*_HOMES, *_MODULES]
 
 if TYPE_CHECKING:
+    from wardrop_env.envs.scoring import evaluate as evaluate
     from wardrop_env.game import Game as Game
     from wardrop_env.games import equilibrium as equilibrium
     from wardrop_env.games import load as load
@@ -29,6 +41,7 @@ if TYPE_CHECKING:
     from wardrop_env.games import save as save
     from wardrop_env.games import social_optimum as social_optimum
     from wardrop_env.simulation import Run as Run
+    from wardrop_env.simulation import compare as compare
     from wardrop_env.simulation import simulate as simulate
     from wardrop_env.solver import ConvergenceError as ConvergenceError
     from wardrop_env.solver import Solution as Solution

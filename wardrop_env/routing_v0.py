@@ -9,13 +9,14 @@ from wardrop_env.base import checks
 from wardrop_env.base.names import construct
 from wardrop_env.envs.aec import RoutingAECEnv
 from wardrop_env.envs.batch import Batch
+from wardrop_env.envs.controlled import ControlledEnv
 from wardrop_env.envs.parallel import RoutingEnv
 from wardrop_env.envs.settings import Settings
 from wardrop_env.envs.vector import RoutingVectorEnv
 from wardrop_env.games import GameLike
 
 if TYPE_CHECKING:
-    from wardrop_env.envs.sb3 import RoutingVecEnv
+    from wardrop_env.envs.sb3 import SlotVecEnv
 
 __all__ = ["Settings", "env", "parallel_env", "sb3_env", "vector_env"]
 
@@ -26,6 +27,8 @@ def parallel_env(
     action_mask: str | None = None,
     own_spaces: bool = False,
     run: int = 0,
+    controller: Any = None,
+    controller_action: str = "paths",
     **settings: Any,
 ) -> RoutingEnv:
     """A PettingZoo `ParallelEnv`.
@@ -34,10 +37,17 @@ def parallel_env(
         action_mask: Put a mask of the real paths in each `"info"` or each `"observation"`.
         own_spaces: Size each agent's spaces to its own pair, and name agents by pair.
         run: Which run of the seed to play, as numbered in `simulate` and `vector_env`.
+        controller: A fraction of the demand, or one for each pair, that one more agent routes:
+            `controller_0`, which sees `state()` and is paid minus the delay.
+        controller_action: `"paths"` or `"edges"`, as in `Wardrop/Control-v0`.
     """
     runs = [checks.whole("run", run, least=0)]
-    batch = Batch(construct(Settings, {"game": game, **settings}), runs)
-    return RoutingEnv(batch, action_mask, own_spaces)
+    chosen = construct(Settings, {"game": game, **settings})
+    if controller is None:
+        return RoutingEnv(Batch(chosen, runs), action_mask, own_spaces)
+    return ControlledEnv(
+        Batch(chosen, runs, controller), action_mask, own_spaces, controller_action
+    )
 
 
 def env(game: GameLike = "braess", **settings: Any) -> RoutingAECEnv:
@@ -54,9 +64,10 @@ def vector_env(num_envs: int = 1, game: GameLike = "braess", **settings: Any) ->
     return RoutingVectorEnv(Batch(construct(Settings, {"game": game, **settings}), runs))
 
 
-def sb3_env(num_envs: int = 1, game: GameLike = "braess", **settings: Any) -> "RoutingVecEnv":
+def sb3_env(num_envs: int = 1, game: GameLike = "braess", **settings: Any) -> "SlotVecEnv":
     """A Stable-Baselines3 `VecEnv` with one slot for each player of each environment."""
     checks.extra("rl", "stable_baselines3")
-    from wardrop_env.envs.sb3 import RoutingVecEnv
+    from wardrop_env.envs.sb3 import SlotVecEnv
 
-    return RoutingVecEnv(vector_env(num_envs, game, **settings))
+    arrays = vector_env(num_envs, game, **settings)
+    return SlotVecEnv(arrays, arrays.num_players)

@@ -23,6 +23,19 @@ class Round(NamedTuple):
     keys: Keys  # (players,)
 
 
+class Step(NamedTuple):
+    """One update, for `reverse`. The gradients are those of a later cost, all (paths, players).
+
+    On entry `d_strategy` and `d_state` are for after the update; `reverse` turns them into those
+    for before it, and writes the gradient for the path costs to `seen.path_costs`.
+    """
+
+    before: Floats
+    after: Floats
+    d_strategy: Floats
+    d_state: Floats
+
+
 _VECTOR, _MATRIX = numba.float64[::1], numba.float64[:, ::1]
 _ROUND = numba.types.NamedTuple(
     [numba.int64, _MATRIX, _VECTOR, numba.uint32[::1], numba.uint64[::1]], Round
@@ -30,7 +43,11 @@ _ROUND = numba.types.NamedTuple(
 
 
 class CompiledRule(Rule):
-    """A frozen dataclass of parameters, and a `kernel`."""
+    """A frozen dataclass of parameters, and a `kernel`.
+
+    A rule with a derivative also has a kernel `reverse(step, seen, parameters)`, which controllers
+    use to carry a gradient back through one update; see `Step`.
+    """
 
     @staticmethod
     @abstractmethod
@@ -58,7 +75,8 @@ class CompiledRule(Rule):
             np.array(() if seen.choice is None else seen.choice, dtype=np.uint32),
             seen.keys,
         )
-        _apply(self.address(), strategy, state, shown, np.array(self.parameters(), np.float64))
+        parameters = np.array(self.parameters(), dtype=np.float64)
+        jit.call_from_python(self.address(), (strategy, state, shown, parameters))
         return strategy.T, state.T
 
 
@@ -67,9 +85,13 @@ def is_compiled(rule: Rule) -> bool:
     return isinstance(rule, CompiledRule) and type(rule).update is CompiledRule.update
 
 
-@jit.lean
-def _apply(address: int, strategy: Floats, state: Floats, seen: Round, parameters: Floats) -> None:
-    jit.call(address, (strategy, state, seen, parameters))
+def reverse_address(rule: Rule) -> int | None:
+    """The compiled `reverse` of a rule, or `None` if it has none that belongs to its kernel."""
+    owner = next((base for base in type(rule).__mro__ if "kernel" in vars(base)), Rule)
+    if not is_compiled(rule) or "reverse" not in vars(owner):
+        return None
+    step = numba.types.NamedUniTuple(_MATRIX, 4, Step)
+    return jit.address_of(rule.reverse, (step, _ROUND, _VECTOR))  # type: ignore[attr-defined]
 
 
 @jit.inline

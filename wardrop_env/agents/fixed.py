@@ -2,7 +2,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from wardrop_env.agents.compiled import CompiledRule, Round
+from wardrop_env.agents.compiled import CompiledRule, Round, Step
 from wardrop_env.base import checks
 from wardrop_env.base.arrays import Floats
 
@@ -34,3 +34,7 @@ class Fixed(CompiledRule):
     @staticmethod
     def kernel(strategy: Floats, state: Floats, seen: Round, parameters: Floats) -> None:
         return
+
+    @staticmethod
+    def reverse(step: Step, seen: Round, parameters: Floats) -> None:
+        seen.path_costs[:] = 0.0

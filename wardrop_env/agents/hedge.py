@@ -2,10 +2,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from wardrop_env.agents.compiled import CompiledRule, Round, rate_now
+from wardrop_env.agents.compiled import CompiledRule, Round, Step, rate_now
 from wardrop_env.agents.rule import Decaying
 from wardrop_env.base.arrays import Floats
-from wardrop_env.base.simplex import softmax
+from wardrop_env.base.simplex import softmax, weighted_mean
 
 
 @dataclass(frozen=True)
@@ -28,3 +28,12 @@ class Hedge(Decaying, CompiledRule):
             for i in range(strategy.shape[1]):
                 state[k, i] -= rate * seen.path_costs[k, i]
         softmax(state, strategy)
+
+    @staticmethod
+    def reverse(step: Step, seen: Round, parameters: Floats) -> None:
+        rate, mean = rate_now(seen, parameters), weighted_mean(step.d_strategy, step.after)
+        for k in range(len(step.after)):
+            for i in range(len(mean)):
+                step.d_state[k, i] += step.after[k, i] * (step.d_strategy[k, i] - mean[i])
+                seen.path_costs[k, i] = -rate * step.d_state[k, i]
+                step.d_strategy[k, i] = 0.0  # the next strategy depends on the state alone

@@ -3,12 +3,12 @@ from typing import Any
 
 import numpy as np
 
-from wardrop_env.agents.compiled import CompiledRule, Round, rate_now
+from wardrop_env.agents.compiled import CompiledRule, Round, Step, rate_now
 from wardrop_env.agents.hedge import Hedge
 from wardrop_env.agents.rule import Decaying
 from wardrop_env.base import checks
 from wardrop_env.base.arrays import Floats
-from wardrop_env.base.simplex import project, softmax
+from wardrop_env.base.simplex import normalise, project, softmax, weighted_mean
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,11 @@ class SMD(Decaying, CompiledRule):
 
     @property
     def kernel(self) -> Any:  # type: ignore[override]
-        return _STEPS[self.mirror]
+        return _STEPS[self.mirror][0]
+
+    @property
+    def reverse(self) -> Any:
+        return _STEPS[self.mirror][1]
 
     def parameters(self) -> list[float]:
         return [self.rate, self.decay, self.epsilon]
@@ -83,4 +87,37 @@ def _epsilon_entropy(strategy: Floats, state: Floats, seen: Round, parameters: F
             strategy[k, i] = min(max(scale[i] * weights[k, i] - epsilon, 0.0), 1.0)
 
 
-_STEPS = {"euclidean": _euclidean, "entropic": Hedge.kernel, "epsilon_entropy": _epsilon_entropy}
+def _euclidean_reverse(step: Step, seen: Round, parameters: Floats) -> None:
+    rate, used = rate_now(seen, parameters), np.empty(step.after.shape)
+    for k in range(len(used)):
+        for i in range(used.shape[1]):
+            used[k, i] = step.after[k, i] > 0
+    normalise(used)
+    mean = weighted_mean(step.d_strategy, used)
+    for k in range(len(used)):
+        for i in range(len(mean)):
+            step.d_strategy[k, i] = step.d_strategy[k, i] - mean[i] if used[k, i] else 0.0
+            seen.path_costs[k, i] = -rate * step.d_strategy[k, i]
+
+
+def _epsilon_entropy_reverse(step: Step, seen: Round, parameters: Floats) -> None:
+    rate, epsilon, used = rate_now(seen, parameters), parameters[2], np.empty(step.after.shape)
+    for k in range(len(used)):
+        for i in range(used.shape[1]):
+            used[k, i] = step.after[k, i] + epsilon if step.after[k, i] > 0 else 0.0
+    normalise(used)
+    mean = weighted_mean(step.d_strategy, used)
+    for k in range(len(used)):
+        for i in range(len(mean)):
+            d_log = (
+                (step.after[k, i] + epsilon) * (step.d_strategy[k, i] - mean[i]) * (used[k, i] > 0)
+            )
+            seen.path_costs[k, i] = -rate * d_log
+            step.d_strategy[k, i] = d_log / (step.before[k, i] + epsilon)
+
+
+_STEPS = {
+    "euclidean": (_euclidean, _euclidean_reverse),
+    "entropic": (Hedge.kernel, Hedge.reverse),
+    "epsilon_entropy": (_epsilon_entropy, _epsilon_entropy_reverse),
+}

@@ -27,6 +27,13 @@ def owners(first: Ints) -> Ints:
     return np.repeat(np.arange(len(first) - 1), first[1:] - first[:-1])
 
 
+def aligned(size: int, dtype: Any = np.float64) -> Any:
+    """Zeros that begin on a cache line; a vector that straddles two costs double."""
+    raw = np.zeros(size * np.dtype(dtype).itemsize + 64, dtype=np.uint8)
+    start = -raw.ctypes.data % 64
+    return raw[start : start + len(raw) - 64].view(dtype)
+
+
 def read_only(array: _A) -> _A:
     """A view that users cannot write through. Kernels keep the writable original, since numba
     would compile them a second time for a read-only array."""

@@ -74,3 +74,39 @@ def call(typing_context: Any, address: Any, arguments: Any) -> Any:
         return builder.call(builder.inttoptr(values[0], pointer), unpacked)
 
     return numba.void(address, arguments), generate
+
+
+@lean
+def call_from_python(address: int, arguments: tuple[Any, ...]) -> None:
+    call(address, arguments)
+
+
+@intrinsic
+def window(typing_context: Any, array: Any, start: Any, shape: Any) -> Any:
+    """In a kernel, the entries of a contiguous array from flat index `start` on, in `shape`.
+
+    Unlike a slice and `reshape`, it calls no library and counts no references, which threads
+    would fight over. It checks no bounds, and must not outlive `array`.
+    """
+    result = numba.types.Array(array.dtype, len(shape), "C")
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        source = context.make_array(array)(context, builder, values[0])
+        sizes = [builder.extract_value(values[2], i) for i in range(len(shape))]
+        strides = [source.itemsize]
+        for size in sizes[:0:-1]:
+            strides.insert(0, builder.mul(strides[0], size))
+        made = context.make_array(result)(context, builder)
+        data = builder.gep(source.data, [values[1]])
+        context.populate_array(
+            made, data=data, shape=sizes, strides=strides, itemsize=source.itemsize, meminfo=None
+        )
+        return made._getvalue()
+
+    return result(array, numba.intp, numba.types.UniTuple(numba.intp, len(shape))), generate
+
+
+@view
+def flat(array: Any) -> Any:
+    """In a kernel, a contiguous array as one row."""
+    return window(array, 0, (array.size,))

@@ -62,3 +62,28 @@ def construct(build: Callable[..., _T], keywords: Mapping[str, Any]) -> _T:
         if named and p.default is p.empty and p.name not in keywords:
             raise ValueError(f"{name} needs a value for {p.name!r}")
     return build(**keywords)
+
+
+def built_in(base: type) -> dict[str, Any]:
+    """This package's concrete subclasses of `base`, by their names in snake case."""
+    found = {}
+    for child in base.__subclasses__():
+        if child.__module__.startswith("wardrop_env.") and not inspect.isabstract(child):
+            found[
+                re.sub("(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", "_", child.__name__).lower()
+            ] = child
+        found |= built_in(child)
+    return found
+
+
+def find_class(text: str, what: str, base: type, /, **keywords: Any) -> Any:
+    """An instance of the class that `text` names: a built-in subclass of `base`, in any letter
+    case, or `module:Class`. Keywords in brackets go to its constructor."""
+    name, written = parse_call(text)
+    if ":" in name:
+        found = import_object(name)
+    else:
+        known = built_in(base)
+        loose = {key.replace("_", ""): key for key in known}
+        found = known[checks.one_of(what, loose.get(re.sub("[-_]", "", name.lower()), name), known)]
+    return found if isinstance(found, base) else construct(found, written | keywords)

@@ -7,7 +7,7 @@ import numpy as np
 
 from wardrop_env.base import simd
 from wardrop_env.base.arrays import Floats
-from wardrop_env.base.jit import kernel
+from wardrop_env.base.jit import flat, kernel
 
 
 @kernel
@@ -23,6 +23,16 @@ def normalise(weights: Floats) -> None:
     for k in range(paths):
         for i in range(players):
             weights[k, i] *= scale[i]
+
+
+@kernel
+def weighted_mean(values: Floats, weights: Floats) -> Floats:
+    """The mean of each column of `values`, under weights that sum to 1."""
+    mean = np.zeros(values.shape[1])
+    for k in range(len(values)):
+        for i in range(len(mean)):
+            mean[i] += weights[k, i] * values[k, i]
+    return mean
 
 
 @kernel
@@ -44,7 +54,7 @@ def lower_to_zero(scores: Floats) -> None:
 def softmax(scores: Floats, out: Floats) -> None:
     """Set `out` in proportion to exp(scores). `scores` is shifted, so it never overflows."""
     lower_to_zero(scores)
-    flat_scores, flat_out = scores.reshape(scores.size), out.reshape(out.size)
+    flat_scores, flat_out = flat(scores), flat(out)
     for i in range(len(flat_out)):
         flat_out[i] = simd.exp(flat_scores[i])
     normalise(out)

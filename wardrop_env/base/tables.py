@@ -1,7 +1,10 @@
 """Writing CSV files that are safe to open in a spreadsheet."""
 
 import re
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from wardrop_env.base.files import PathLike, replacing
 
@@ -19,6 +22,16 @@ def as_text(value: Any) -> Any:
 def from_text(cell: str) -> str:
     """Undo `as_text`."""
     return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
+
+
+def by_round(columns: Mapping[str, np.ndarray]) -> "pd.DataFrame":
+    """(runs, rounds) arrays as a table with one row for each run and round, from round 1."""
+    import pandas as pd
+
+    run, column = np.indices(next(iter(columns.values())).shape).reshape(2, -1)
+    return pd.DataFrame(
+        {"run": run, "round": column + 1} | {k: v.ravel() for k, v in columns.items()}
+    )
 
 
 def csv_bytes(frame: "pd.DataFrame") -> bytes:

@@ -1,11 +1,12 @@
 """One shared thread pool. Work is always cut up in a way that leaves results unchanged."""
 
 import os
+from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from itertools import pairwise
-from typing import TypeVar
+from typing import Any, TypeVar
 
 _T = TypeVar("_T")
 _R = TypeVar("_R")
@@ -32,12 +33,30 @@ if hasattr(os, "register_at_fork"):  # a forked child inherits the pool but none
 
 
 def spread(work: Callable[[_T], _R], items: Sequence[_T]) -> list[_R]:
-    """`work` on each item, in parallel. The calling thread takes the first item itself."""
+    """`work` on each item, in parallel. The calling thread works too."""
     threads = count()
     if len(items) < 2 or threads == 1:
         return [work(item) for item in items]
-    rest = pool(threads).map(work, items[1:])
-    return [work(items[0]), *rest]
+    results: list[Any] = [None] * len(items)
+    queue = deque(enumerate(items))
+
+    def drain() -> None:
+        try:
+            while True:
+                try:
+                    i, item = queue.popleft()
+                except IndexError:
+                    return
+                results[i] = work(item)
+        finally:
+            queue.clear()  # after an error or Ctrl-C, the other threads take nothing new
+
+    helpers = [pool(threads).submit(drain) for _ in range(min(threads, len(items)) - 1)]
+    drain()
+    for helper in helpers:
+        if not helper.cancel():
+            helper.result()
+    return results
 
 
 def slices(size: int, parts: int) -> list[tuple[int, int]]:

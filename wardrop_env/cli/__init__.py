@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from wardrop_env.cli import games, run
+from wardrop_env.cli import control, games, run, train
 
 app = typer.Typer(
     help="Routing games for reinforcement learning, scored against the exact equilibrium.",
@@ -16,6 +16,8 @@ app = typer.Typer(
 app.command()(games.games)
 app.command()(games.solve)
 app.command()(run.run)
+app.command()(control.control)
+app.add_typer(train.app, name="train")
 
 
 def main() -> None:

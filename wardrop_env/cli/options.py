@@ -19,6 +19,11 @@ Trips = Annotated[Path | None, typer.Option(help="The demand file that goes with
 Drivers = Annotated[int | None, typer.Option(help="Play with this many drivers, not populations.")]
 Noise = Annotated[float, typer.Option(help="The deviation of Gaussian noise on each edge.")]
 Seed = Annotated[int, typer.Option(help="Fixes all random draws.")]
+Fraction = Annotated[float, typer.Option(help="The share of demand that is routed centrally.")]
+Horizon = Annotated[int, typer.Option(help="The number of rounds.")]
+SelfishRule = Annotated[str, typer.Option("--rule", help="How the selfish traffic learns.")]
+Start = Annotated[str, typer.Option(help="uniform or equilibrium.")]
+Incidents = Annotated[bool, typer.Option("--incidents", help="Add random incidents.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON instead of a table.")]
 Csv = Annotated[Path | None, typer.Option(help="Write the full results to this CSV file.")]
 Figure = Annotated[

@@ -3,6 +3,7 @@
 import json
 import math
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import typer
@@ -36,6 +37,16 @@ def _cell(value: Any, digits: int) -> str:
     if isinstance(value, float):
         return f"{value:,.0f}" if 10**digits <= abs(value) < 1e12 else f"{value:,.{digits}g}"
     return f"{value:,}" if type(value) is int else str(value)
+
+
+def write_frames(results: Mapping[str, Any], key: str, path: Path) -> None:
+    """One CSV of every result's `to_frame()`, with its name in the column `key`."""
+    import pandas as pd
+
+    from wardrop_env.base.tables import write_csv
+
+    frames = {name: result.to_frame() for name, result in results.items()}
+    write_csv(pd.concat(frames, names=[key]).reset_index(key), path)
 
 
 def show_json(value: Any) -> None:

@@ -57,7 +57,7 @@ def run(
     )
     results = {text: play(chosen, runs=runs) for text, chosen in rules.items()}
     if json:
-        rows = [{"rule": text, **result.summary()} for text, result in results.items()]
+        rows = runs_as_rows(results, "rule")
         output.show_json(
             {"game": loaded.name, "rounds": rounds, "runs": runs, "seed": seed, "results": rows}
         )
@@ -66,12 +66,7 @@ def run(
             results, f"{loaded.name}: round {rounds:,}, mean of {runs:,} run{'s' * (runs > 1)}"
         )
     if csv:
-        import pandas as pd
-
-        from wardrop_env.base.tables import write_csv
-
-        frames = {text: result.to_frame() for text, result in results.items()}
-        write_csv(pd.concat(frames, names=["rule"]).reset_index("rule"), csv)
+        output.write_frames(results, "rule", csv)
     if figure:
         draw_runs(results, figure)
     if gif:
@@ -96,6 +91,10 @@ def show_runs(results: "dict[str, Run]", title: str, last: int = 1) -> None:
             }
         )
     output.show(rows, title)
+
+
+def runs_as_rows(results: "dict[str, Run]", key: str, last: int = 1) -> list[dict]:
+    return [{key: name, **result.summary(last)} for name, result in results.items()]
 
 
 def draw_runs(results: "dict[str, Run]", path: Path) -> None:

@@ -11,7 +11,7 @@ import numpy as np
 
 from wardrop_env.base import memory, random
 from wardrop_env.base.arrays import Floats, Indices, Ints, Keys
-from wardrop_env.base.jit import call, inline, lean
+from wardrop_env.base.jit import call, flat, inline, lean, window
 from wardrop_env.costs.table import CostTable, evaluate, piece_at, quartic
 from wardrop_env.engine.objective import Objective
 from wardrop_env.game import Game
@@ -127,6 +127,27 @@ def per_edge(run_keys: Keys, edges: int) -> Keys:
     return random.fold(run_keys, np.arange(edges, dtype=np.uint64)[:, None]).ravel()
 
 
+def path_costs(game: Game, edge_costs: Floats) -> Floats:
+    """(edges, n) values as (paths, n) sums along each path of the game."""
+    joins, halves = game.segments
+    values = np.zeros((len(edge_costs) + 1 + len(joins), edge_costs.shape[1]))
+    values[: len(edge_costs)] = edge_costs
+    add_up(joins, values)
+    return values[halves[:-1, 0]] + values[halves[:-1, 1]]
+
+
+def edge_flows(game: Game, path_flows: Floats) -> Floats:
+    """(paths, n) flows as (edges, n) flows."""
+    joins, halves = game.segments
+    values, ones = (
+        np.zeros((len(game.edges) + 1 + len(joins), path_flows.shape[1])),
+        np.ones(len(path_flows)),
+    )
+    deposit(values, Slots(halves, ones, ones), np.ascontiguousarray(path_flows))
+    push_down(joins, values)
+    return values[: len(game.edges)]
+
+
 # Each stage is written for any number of runs, and called with a literal 1 for a single run,
 # which lets the compiler drop the inner loop.
 
@@ -135,7 +156,9 @@ def per_edge(run_keys: Keys, edges: int) -> Keys:
 def deposit(pending: Floats, slots: Slots, shares: Floats) -> None:
     """Add the flow of `shares`, of shape (slots, runs), to the coming round."""
     if pending.shape[1] == 1:
-        _deposit(pending.reshape((len(pending), 1)), slots, shares.reshape((len(shares), 1)), 1)
+        _deposit(
+            window(pending, 0, (len(pending), 1)), slots, window(shares, 0, (len(shares), 1)), 1
+        )
     else:
         _deposit(pending, slots, shares, pending.shape[1])
 
@@ -154,8 +177,8 @@ def _deposit(pending: Floats, slots: Slots, shares: Floats, runs: int) -> None:
 def withdraw(felt: Floats, slots: Slots, costs: Floats, start: int, stop: int) -> None:
     """Write what a range of slots sees into `costs`, of shape (slots, runs)."""
     if felt.shape[1] == 1:
-        single = felt.reshape((len(felt), 1))
-        _withdraw(single, slots, costs.reshape((len(costs), 1)), start, stop, 1)
+        single = window(felt, 0, (len(felt), 1))
+        _withdraw(single, slots, window(costs, 0, (len(costs), 1)), start, stop, 1)
     else:
         _withdraw(felt, slots, costs, start, stop, felt.shape[1])
 
@@ -172,7 +195,7 @@ def _withdraw(felt: Floats, slots: Slots, costs: Floats, start: int, stop: int, 
 def push_down(joins: Indices, values: Floats) -> None:
     """Add what is on each joined segment to the edges that it is made of."""
     if values.shape[1] == 1:
-        _push_down(joins, values.reshape((len(values), 1)), 1)
+        _push_down(joins, window(values, 0, (len(values), 1)), 1)
     else:
         _push_down(joins, values, values.shape[1])
 
@@ -192,7 +215,7 @@ def _push_down(joins: Indices, values: Floats, runs: int) -> None:
 def add_up(joins: Indices, values: Floats) -> None:
     """Give each joined segment the sum of its edges' values."""
     if values.shape[1] == 1:
-        _add_up(joins, values.reshape((len(values), 1)), 1)
+        _add_up(joins, window(values, 0, (len(values), 1)), 1)
     else:
         _add_up(joins, values, values.shape[1])
 
@@ -216,11 +239,11 @@ def price(s: RoadState) -> None:
         _price(s, 1)
     else:
         _price(s, runs)
-    pending, size = s.pending.reshape(s.pending.size), s.costs.size
+    pending, size = flat(s.pending), s.costs.size
     for i in range(len(pending)):
         pending[i] = 0.0
-    flows, costs, felt = s.flows.reshape(size), s.costs.reshape(size), s.felt.reshape(s.felt.size)
-    sums = s.sums.reshape((2, size))
+    flows, costs, felt = flat(s.flows), flat(s.costs), flat(s.felt)
+    sums = window(s.sums, 0, (2, size))
     for i in range(size):
         felt[i] = costs[i]
         sums[0, i] += flows[i]
@@ -255,7 +278,7 @@ def _book(s: RoadState, edge: int, r: int, toll: float, values: tuple[float, flo
 @lean
 def spread(s: RoadState) -> None:
     """Add the tolls to the noisy edge costs, and price every segment."""
-    felt, charges = s.felt.reshape(s.felt.size), s.charges.reshape(s.charges.size)
+    felt, charges = flat(s.felt), flat(s.charges)
     for i in range(len(charges)):
         felt[i] += charges[i]
     add_up(s.joins, s.felt)
@@ -265,6 +288,6 @@ def spread(s: RoadState) -> None:
 def settle(s: RoadState, t: int) -> None:
     price(s)
     if s.noise:
-        edge_costs = s.felt.reshape(s.felt.size)[: s.costs.size]
-        call(s.noise, (edge_costs, s.noise_keys, t, s.noise_parameters))
+        edge_costs = window(s.felt, 0, (s.costs.size,))
+        call(s.noise, (edge_costs, flat(s.noise_keys), t, s.noise_parameters))
     spread(s)

@@ -6,7 +6,7 @@ import numpy as np
 
 from wardrop_env.base import memory
 from wardrop_env.base.arrays import Floats, Ints
-from wardrop_env.base.jit import lean
+from wardrop_env.base.jit import flat, lean
 from wardrop_env.engine.observations import BOUND, Fields, observe
 from wardrop_env.engine.own_edges import OwnEdges
 from wardrop_env.engine.players import Players
@@ -124,9 +124,7 @@ class Seats:
 def _drive(
     actions: Ints, first: Ints, counts: Ints, weights: Floats, choices: Ints, flows: Floats
 ) -> None:
-    flat = flows.reshape(flows.size)
-    for i in range(len(flat)):
-        flat[i] = 0.0
+    flat(flows)[:] = 0.0
     for r in range(actions.shape[0]):
         for i in range(actions.shape[1]):
             choice = actions[r, i] if actions[r, i] < counts[i] else actions[r, i] % counts[i]

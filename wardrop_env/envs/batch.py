@@ -29,10 +29,13 @@ from wardrop_env.simulation.traffic import Traffic
 
 
 class Batch:
-    """The runs `runs` of one setting. Arrays are (runs, the user's players, ...)."""
+    """The runs `runs` of one setting. Arrays are (runs, the user's players, ...).
 
-    def __init__(self, settings: Settings, runs: Sequence[int]) -> None:
-        self.settings, self.max_cycles = settings, settings.max_cycles
+    `routed` is the fraction of demand that the players leave to a controller.
+    """
+
+    def __init__(self, settings: Settings, runs: Sequence[int], routed: Any = 0.0) -> None:
+        self.settings, self.max_cycles, self.routed = settings, settings.max_cycles, routed
         self.episodes, self.screen = Episodes(runs), Screen(settings.render_mode)
         game = cities.draw(settings.cities, 0) if settings.cities else load(settings.game)
         paths = cities.PATHS if settings.cities else int(game.path_set.counts.max())
@@ -49,21 +52,20 @@ class Batch:
         marginal = s.reward == "marginal"
         aim = objective.Objective(game, s.tolls, social=s.reward != "own", marginal=marginal)
         self.game, self.roads = game, Roads(aim, len(self.episodes.runs), s.noise)
-        everyone = self.everyone(game)
+        everyone = Players.of(game, s.drivers)
+        left = 1 - checks.one_each(
+            "the controller's fraction", self.routed, len(game.pairs), "pair", 1.0
+        )
         own = np.zeros(len(everyone), dtype=bool)
         own[_learners(everyone, s.learners)] = True
-        self.seats = Seats(
-            self.roads, everyone[own], self.fields, s.normalize, everyone.weights.mean()
-        )
+        mean_weight, everyone = everyone.weights.mean(), everyone.scaled(left)
+        self.seats = Seats(self.roads, everyone[own], self.fields, s.normalize, mean_weight)
         self.traffic = None
         if not own.all():
             rule = s.others or (agents.LRI() if everyone.drivers else agents.Hedge())
             self.traffic = Traffic(
                 Layout(game, everyone[~own], rule, None, s.normalize), self.roads
             )
-
-    def everyone(self, game: Game) -> Players:
-        return Players.of(game, self.settings.drivers)
 
     @cached_property
     def names(self) -> list[str]:

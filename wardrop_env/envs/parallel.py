@@ -120,7 +120,10 @@ class RoutingEnv(ParallelEnv):
         return self._dicts(observations[0], {})
 
     def step(self, actions: Mapping[str, Any]) -> tuple[dict, dict, dict, dict, dict]:
-        observations, rewards, over = self.batch.step(self.gather(actions))
+        return self._play(self.gather(actions))
+
+    def _play(self, checked: np.ndarray) -> tuple[dict, dict, dict, dict, dict]:
+        observations, rewards, over = self.batch.step(checked)
         if over:
             self.agents = []
         seen, infos = self._dicts(observations[0], {"TimeLimit.truncated": over})

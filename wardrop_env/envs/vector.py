@@ -24,7 +24,7 @@ class RoutingVectorEnv:
 
     def __init__(self, batch: Batch) -> None:
         self.batch, self.fields = batch, batch.fields
-        self.num_envs, self.num_players = batch.shape
+        self.num_envs, self.num_players = self.shape = batch.shape
         self.single_observation_space = batch.observation_space()
         self.single_action_space = batch.action_space()
         self.state_space, self.render_mode = batch.state_space(), batch.settings.render_mode

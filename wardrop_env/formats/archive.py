@@ -42,7 +42,7 @@ def write(game: Game, path: Path) -> None:
         "header": np.frombuffer(json.dumps(header, default=_plain).encode(), dtype=np.uint8),
         "edges": np.stack([game.graph.tails, game.graph.heads], axis=1),
         "through": game.graph.through,
-        "pairs": np.stack(game.ends, axis=1),
+        "pairs": np.stack(game.ends[:2], axis=1),
         "demand": game.demand,
     }
     for kind, paths in {"paths": game.path_set, **{k: s.paths for k, s in solves.items()}}.items():

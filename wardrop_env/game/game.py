@@ -15,7 +15,7 @@ from wardrop_env.costs import BPR, Affine, Cost
 from wardrop_env.costs.table import CostTable, as_cost
 from wardrop_env.game import path_choice
 from wardrop_env.network.graph import Graph
-from wardrop_env.network.pairs import Pairs, shortest_paths
+from wardrop_env.network.pairs import Pairs, ShortestPaths
 from wardrop_env.network.paths import PathSet, PathView
 from wardrop_env.network.segments import Segments, compress
 from wardrop_env.solver import FixedPaths, Solution, solve
@@ -69,7 +69,7 @@ class Game:
 
         tails, heads = np.array([(index[a], index[b]) for a, b in self.edges]).T
         self.graph = Graph.of(tails, heads, np.array([n not in self.zones for n in self.nodes]))
-        self.ends = Pairs(*np.array([(index[a], index[b]) for a, b in self.pairs]).T.copy())
+        self.ends = Pairs.of(*np.array([(index[a], index[b]) for a, b in self.pairs]).T.copy())
         self._tabulate([cost for _, _, cost in edges])
         self._check_reachable()
         self.restricted = False
@@ -136,7 +136,7 @@ class Game:
 
     def _check_reachable(self) -> None:
         hops = np.ones(len(self.edges))
-        distances, _ = shortest_paths(self.graph, self.ends, hops, np.zeros(len(self.pairs)))
+        distances, _ = ShortestPaths(self.graph, self.ends).find(hops, np.zeros(len(self.pairs)))
         if len(cut := np.flatnonzero(np.isinf(distances))):
             origin, destination = self.pairs[cut[0]]
             others = f" (nor for {len(cut) - 1:,} more pairs)" if len(cut) > 1 else ""
@@ -203,7 +203,7 @@ class Game:
     def fingerprint(self) -> str:
         """A hash of the network, costs, demand and paths, which fix what an action means."""
         digest = hashlib.sha256()
-        for array in (*self.graph[:3], *self.ends, *self.path_set, self.table.first_piece):
+        for array in (*self.graph[:3], *self.ends[:2], *self.path_set, self.table.first_piece):
             digest.update(array.astype("<i8").tobytes() + b"|")
         for values in (self._demand, self.table.pieces[:, :6], self.table.powers):
             digest.update(values.astype("<f8").tobytes() + b"|")

@@ -1,6 +1,6 @@
 """The network as adjacency arrays, and its shortest-path trees."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -33,16 +33,16 @@ class Tree(NamedTuple):
 
     distance: Floats  # (nodes,) infinite where there is no path
     via: Ints  # (nodes,) the last edge of the path to each node, or -1
+    scanned: Indices  # (2 * nodes,) a mark for each node, then the nodes taken from the heap
     heap_keys: Floats
     heap_items: Ints
 
 
 @kernel
 def new_tree(graph: Graph) -> Tree:
-    nodes, pushes = len(graph.through), len(graph.tails) + 2
-    return Tree(
-        np.empty(nodes), np.empty(nodes, np.int64), np.empty(pushes), np.empty(pushes, np.int64)
-    )
+    nodes, pushes = len(graph.through), 2 * len(graph.tails) + 2
+    via, scanned = np.empty(nodes, np.int64), np.empty(2 * nodes, np.uint32)
+    return Tree(np.empty(nodes), via, scanned, np.empty(pushes), np.empty(pushes, np.int64))
 
 
 @inline
@@ -73,22 +73,46 @@ def pop(keys: Floats, items: Ints, size: int) -> int:
 
 
 @lean
-def grow(tree: Tree, graph: Graph, costs: Floats, root: int) -> None:
-    """Dijkstra's algorithm from `root`."""
-    distance, via, keys, items = tree
+def grow(tree: Tree, graph: Graph, costs: Floats, root: int, order: Indices, known: int) -> int:
+    """Grow the tree from `root`, list the nodes it scanned in `order`, and return their number.
+
+    With `known` at 0 this is Dijkstra's algorithm. Otherwise `order[:known]` is from an earlier
+    tree under similar costs. One sweep along it then gets most distances right, at a tenth of
+    the cost, and the heap only has to mend the rest.
+    """
+    distance, via, scanned, keys, items = tree
     for node in range(len(distance)):
-        distance[node], via[node] = np.inf, -1
+        distance[node], via[node], scanned[node] = np.inf, -1, 0
     distance[root] = 0.0
-    size = push(keys, items, 0, 0.0, root)
+    size = push(keys, items, np.int64(0), 0.0, root) if known == 0 else 0
+    for step in range(known):
+        scanned[order[step]] = 1
+        size = _scan(tree, graph, costs, order[step], size, False)
+    mended = 0
     while size:
         reached, node = keys[1], items[1]
         size = pop(keys, items, size)
-        if reached > distance[node]:
-            continue
-        for i in range(graph.first_out[node], graph.first_out[node + 1]):
-            edge = graph.out_edges[i]
-            head, further = graph.heads[edge], reached + costs[edge]
-            if further < distance[head]:
-                distance[head], via[head] = further, edge
-                if graph.through[head]:
-                    size = push(keys, items, size, further, np.int64(head))  # type: ignore[arg-type]
+        if reached == distance[node]:
+            scanned[node], scanned[len(distance) + mended] = 2, node
+            mended += 1
+            size = _scan(tree, graph, costs, np.uint32(node), size, True)
+    count = 0
+    for step in range(known):
+        order[count] = order[step]
+        count += scanned[order[step]] == 1
+    for step in range(mended):
+        order[count + step] = scanned[len(distance) + step]
+    return count + mended
+
+
+@inline
+def _scan(tree: Tree, graph: Graph, costs: Floats, node: Any, size: int, queue_all: bool) -> int:
+    reached = tree.distance[node]
+    for i in range(graph.first_out[node], graph.first_out[node + np.uint32(1)]):
+        edge = graph.out_edges[i]
+        head, further = graph.heads[edge], reached + costs[edge]
+        if further < tree.distance[head]:
+            tree.distance[head], tree.via[head] = further, edge
+            if graph.through[head] and (queue_all or tree.scanned[head]):
+                size = push(tree.heap_keys, tree.heap_items, size, further, np.int64(head))
+    return size

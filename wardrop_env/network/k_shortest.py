@@ -12,7 +12,7 @@ import numpy as np
 from wardrop_env.base.arrays import Floats, Indices, Ints
 from wardrop_env.base.jit import kernel, lean
 from wardrop_env.network.graph import Graph, Tree, grow, new_tree, pop, push
-from wardrop_env.network.pairs import Pairs, search_in_groups
+from wardrop_env.network.pairs import Grouping, Pairs, search_in_groups
 from wardrop_env.network.paths import PathList, with_room
 
 _POCKET = 48  # nodes to search backwards from the destination, to see that it is cut off
@@ -38,8 +38,7 @@ def k_shortest(graph: Graph, pairs: Pairs, costs: Floats, k: int, all_up_to: int
     def search(group: Ints) -> PathList:
         return PathList(*_search(graph, backward, pairs, group, costs, k, all_up_to))
 
-    order = np.argsort(pairs.destinations, kind="stable")
-    return search_in_groups(search, pairs.destinations, graph, order)
+    return search_in_groups(search, graph, Grouping.by(pairs.destinations))
 
 
 @kernel
@@ -49,6 +48,7 @@ def _search(
     nodes = len(graph.through)
     seen, closed = np.zeros(nodes, np.int64), np.zeros(len(costs), np.int64)
     s = _Search(graph, backward, costs, new_tree(graph), new_tree(graph), seen, closed)
+    order = np.empty(nodes, np.uint32)
     wanted = max(k, all_up_to + 1)
     served, sizes, edges = np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0, np.uint32)
     candidates, store = np.empty(4, np.int64), np.empty(nodes, np.uint32)
@@ -59,7 +59,7 @@ def _search(
         origin = pairs.origins[pair]
         if pairs.destinations[pair] != goal:
             goal = pairs.destinations[pair]
-            grow(s.target, backward, costs, goal)
+            grow(s.target, backward, costs, goal, order, np.int64(0))
         candidates[_PARENT], candidates[_SHARED], candidates[_START] = -1, 0, -1
         waiting = push(keys, items, np.int64(0), 0.0, np.int64(0))
         made, stored, count = np.int64(1), np.int64(0), np.int64(0)
@@ -193,7 +193,7 @@ def _cut_off(s: _Search, fork: int, goal: int, stamp: int) -> bool:
 
 @lean
 def _a_star(s: _Search, fork: int, goal: int, stamp: int) -> bool:
-    graph, (distance, via, keys, items) = s.graph, s.detour
+    graph, (distance, via, _, keys, items) = s.graph, s.detour
     distance[fork] = 0.0
     size = push(keys, items, np.int64(0), 0.0, fork)  # type: ignore[arg-type]
     while size:

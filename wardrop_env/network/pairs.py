@@ -6,56 +6,93 @@ from typing import NamedTuple
 import numpy as np
 
 from wardrop_env.base import threads
-from wardrop_env.base.arrays import Floats, Ints
+from wardrop_env.base.arrays import Floats, Indices, Ints, offsets
 from wardrop_env.base.jit import kernel
 from wardrop_env.network.graph import Graph, grow, new_tree
 from wardrop_env.network.paths import PathList, with_room
 
 _WORK_A_TASK = 4_000_000  # edge visits, about 30 ms: Ctrl-C is never far off
-_WORK_FOR_THREADS = 20_000
+_WORK_FOR_THREADS = 100_000
+_MOST_REMEMBERED = 100_000_000  # nodes of earlier trees, 4 bytes each
+
+
+class Grouping(NamedTuple):
+    order: Ints  # the pairs, sorted by the root of their tree
+    first: Ints  # (roots + 1,) where each root's pairs begin in `order`
+    tree: Ints  # (pairs,) the number of each pair's root
+
+    @classmethod
+    def by(cls, roots: Ints) -> "Grouping":
+        _, tree, counts = np.unique(roots, return_inverse=True, return_counts=True)
+        return cls(np.argsort(roots, kind="stable"), offsets(counts), tree)
 
 
 class Pairs(NamedTuple):
     origins: Ints
     destinations: Ints
+    by_origin: Grouping
+
+    @classmethod
+    def of(cls, origins: Ints, destinations: Ints) -> "Pairs":
+        return cls(origins, destinations, Grouping.by(origins))
 
 
 def search_in_groups(
-    search: Callable[[Ints], PathList], roots: Ints, graph: Graph, order: Ints
+    search: Callable[[Ints], PathList], graph: Graph, grouping: Grouping
 ) -> PathList:
-    """Run `search` on pieces of `order`, a list of pairs sorted by their `roots`, on threads."""
-    work = (np.count_nonzero(np.diff(roots[order])) + 1) * len(graph.tails)
-    parts = 1 if work < _WORK_FOR_THREADS else max(threads.count(), work // _WORK_A_TASK)
-    pieces = [order[start:stop] for start, stop in threads.slices(len(order), parts)]
+    """Run `search` on pieces of the grouped pairs, on threads."""
+    order, first, _ = grouping
+    work = (len(first) - 1) * len(graph.tails)
+    parts = 1 if work < _WORK_FOR_THREADS else max(2 * threads.count(), work // _WORK_A_TASK)
+    pieces = [order[first[a] : first[b]] for a, b in threads.slices(len(first) - 1, parts)]
     return PathList.join(threads.spread(search, pieces))
 
 
-def shortest_paths(
-    graph: Graph, pairs: Pairs, costs: Floats, to_beat: Floats
-) -> tuple[Floats, PathList]:
-    """The cost of each pair's shortest path, and those paths that are cheaper than `to_beat`."""
-    distances = np.empty(len(to_beat))
+class ShortestPaths:
+    """Shortest paths for all pairs, under costs that change little from call to call."""
 
-    def search(group: Ints) -> PathList:
-        return PathList(*_search(graph, pairs, group, costs, to_beat, distances))
+    def __init__(self, graph: Graph, pairs: Pairs) -> None:
+        self._graph, self._pairs = graph, pairs
+        roots, nodes = len(pairs.by_origin.first) - 1, len(graph.through)
+        remembered = min(roots, _MOST_REMEMBERED // nodes)
+        self._orders = np.empty((remembered, nodes), dtype=np.uint32)
+        self._known = np.zeros(remembered, dtype=np.int64)
 
-    order = np.argsort(pairs.origins, kind="stable")
-    return distances, search_in_groups(search, pairs.origins, graph, order)
+    def find(self, costs: Floats, to_beat: Floats) -> tuple[Floats, PathList]:
+        """The cost of each pair's shortest path, and those paths that cost less than `to_beat`."""
+        graph, pairs, distances = self._graph, self._pairs, np.empty(len(to_beat))
+
+        def search(group: Ints) -> PathList:
+            memory = self._orders, self._known
+            return PathList(*_search(graph, pairs, group, costs, to_beat, distances, *memory))
+
+        return distances, search_in_groups(search, graph, pairs.by_origin)
 
 
 @kernel
 def _search(
-    graph: Graph, pairs: Pairs, group: Ints, costs: Floats, to_beat: Floats, distances: Floats
+    graph: Graph,
+    pairs: Pairs,
+    group: Ints,
+    costs: Floats,
+    to_beat: Floats,
+    distances: Floats,
+    orders: Indices,
+    known: Ints,
 ) -> tuple:
-    tree, root = new_tree(graph), -1
+    tree, root = new_tree(graph), np.int64(-1)
     served, sizes = np.empty(len(group), np.int64), np.empty(len(group), np.int64)
     edges = np.empty(1024, np.uint32)
     backwards = np.empty(len(graph.through), np.uint32)
-    found = end = 0
+    found = end = np.int64(0)
     for pair in group:
         if pairs.origins[pair] != root:
             root = pairs.origins[pair]
-            grow(tree, graph, costs, root)
+            row = pairs.by_origin.tree[pair]
+            if row < len(known):
+                known[row] = grow(tree, graph, costs, root, orders[row], known[row])
+            else:
+                grow(tree, graph, costs, root, backwards, np.int64(0))
         node = pairs.destinations[pair]
         distances[pair] = tree.distance[node]
         if distances[pair] < to_beat[pair]:

@@ -55,6 +55,12 @@ class PathSet(NamedTuple):
         _sum(self.start, self.edges, np.array(edge_values, dtype=np.float64), totals)
         return totals
 
+    def least(self, path_values: Floats) -> Floats:
+        """For each pair, the least of a value over its paths."""
+        least = np.empty(len(self.first) - 1)
+        _least(self.first, path_values, least)
+        return least
+
     def load(self, path_flows: Floats, edge_count: int) -> Floats:
         """The flow on each edge."""
         flows = np.zeros(edge_count)
@@ -159,6 +165,14 @@ def _sum(start: Ints, edges: Indices, values: Floats, totals: Floats) -> None:
         for edge in edges[start[path] : start[path + 1]]:
             total += values[edge]
         totals[path] = total
+
+
+@lean
+def _least(first: Ints, values: Floats, least: Floats) -> None:
+    for pair in range(len(least)):
+        least[pair] = values[first[pair]]
+        for path in range(first[pair] + 1, first[pair + 1]):
+            least[pair] = min(least[pair], values[path])
 
 
 @lean

@@ -31,6 +31,10 @@ class Noise(ABC):
     def address(self) -> int:
         return jit.address_of(self.kernel, _KERNEL_TYPES)
 
+    def disturb(self, costs: Floats, keys: Keys, t: int, parameters: Floats) -> None:
+        """Run the compiled `kernel` from Python."""
+        jit.call_from_python(self.address(), (costs, keys, t, parameters))
+
 
 @dataclass(frozen=True)
 class Custom:

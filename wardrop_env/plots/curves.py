@@ -59,6 +59,14 @@ def curve(
     return ax
 
 
+def zoom_past_start(ax: Axes) -> None:
+    """Fit the y axis to all but the first tenth of the rounds, whose costs can dwarf the rest."""
+    lines = [np.asarray(line.get_ydata()) for line in ax.lines]
+    later = np.concatenate([values[len(values) // 10 :] for values in lines])
+    if span := np.ptp(later):
+        ax.set_ylim(later.min() - 0.08 * span, min(ax.get_ylim()[1], later.max() + 0.8 * span))
+
+
 def save(figure: Figure, path: PathLike) -> None:
     """Write a figure in the format that the file name asks for."""
     with replacing(path) as file:

@@ -13,12 +13,12 @@ import numpy as np
 
 from wardrop_env.agents.compiled import is_compiled
 from wardrop_env.agents.rule import Rule, check_rule
-from wardrop_env.base.arrays import Ints, offsets, owners
+from wardrop_env.base.arrays import Floats, Ints, offsets, owners
 from wardrop_env.engine.players import Players
 from wardrop_env.engine.roads import Slots
 from wardrop_env.game import Game
 
-_BLOCK = 512  # players; a rule in plain NumPy gets all its players at once instead
+_BLOCK = 1024  # players; a rule in plain NumPy gets all its players at once instead
 
 Rules = Rule | Sequence[Rule]
 
@@ -44,6 +44,7 @@ class Layout:
         first_slot: (blocks + 1,) into `slots`.
         paths: (blocks,) the number of paths.
         spans: (players,) each player's span, counted within its block.
+        slot_sizes: (slots,) the number of players in each slot's span.
         slot_paths: (slots,) the index of each slot's path in the game.
     """
 
@@ -84,12 +85,14 @@ class Layout:
         first_span = np.searchsorted(leaders, self.first_player)
         spans_in_block = np.diff(first_span)
         local = np.arange(len(leaders)) - np.repeat(first_span[:-1], spans_in_block)
-        self.spans = np.repeat(local.astype(np.uint32), np.diff(leaders, append=len(pairs)))
+        sizes = np.diff(leaders, append=len(pairs))
+        self.spans = np.repeat(local.astype(np.uint32), sizes)
 
         self.first_slot = offsets(spans_in_block * self.paths)
         block = owners(self.first_slot)
         k, span = np.divmod(np.arange(len(block)) - self.first_slot[block], spans_in_block[block])
         leader = leaders[first_span[block] + span]
+        self.slot_sizes = sizes[first_span[block] + span]
         self.slot_paths = self.game.path_set.first[pairs[leader]] + k
         self.slots = Slots.of(
             self.game, self.slot_paths, weights[leader], self.scales[pairs[leader]]
@@ -99,6 +102,11 @@ class Layout:
     def size(self) -> int:
         """How many numbers one run's strategies take."""
         return int(np.diff(self.first_player) @ self.paths)
+
+    def keep_share(self, shares: Floats) -> None:
+        """Let the players of each pair carry only a share of their weight."""
+        pairs = owners(self.game.path_set.first)[self.slot_paths]
+        self.slots = self.slots._replace(weights=self.slots.weights * shares[pairs])
 
     def members(self, blocks: range) -> Ints:
         """The players of some blocks, as indices into `players`."""

@@ -10,6 +10,7 @@ import numpy as np
 from wardrop_env.base import checks
 from wardrop_env.base.arrays import Floats, Ints
 from wardrop_env.base.files import PathLike
+from wardrop_env.base.tables import by_round
 from wardrop_env.engine.objective import relative
 from wardrop_env.engine.players import Players
 from wardrop_env.game import Game
@@ -70,11 +71,7 @@ class Run:
 
     def to_frame(self) -> "pd.DataFrame":
         """One row for each run and round (from 1), with the three scores."""
-        import pandas as pd
-
-        run, column = np.indices(self.potential_gap.shape).reshape(2, -1)
-        scores = {name: getattr(self, name).ravel() for name in SCORES}
-        return pd.DataFrame({"run": run, "round": column + 1, **scores})
+        return by_round({name: getattr(self, name) for name in SCORES})
 
     def summary(self, last: int = 1) -> dict[str, float]:
         """The three scores, averaged over the runs and their `last` rounds."""

@@ -4,14 +4,13 @@ import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_EXCEPTION, wait
 from itertools import accumulate
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from wardrop_env.agents.compiled import is_compiled
 from wardrop_env.agents.rule import on_simplex
-from wardrop_env.base import checks, memory, random, threads
+from wardrop_env.base import checks, random, threads
 from wardrop_env.base.arrays import Floats
 from wardrop_env.base.progress import Progress
 from wardrop_env.engine.objective import Objective, Tolls, gap
@@ -20,15 +19,10 @@ from wardrop_env.engine.roads import Roads
 from wardrop_env.games import GameLike, load
 from wardrop_env.noise import Custom, NoiseLike, as_noise
 from wardrop_env.simulation.blocks import Layout, Rules
+from wardrop_env.simulation.recording import empty_run, note_edges, note_means, wants_rounds
 from wardrop_env.simulation.run import Run
 from wardrop_env.simulation.traffic import Traffic
 
-_RECORDS = {
-    "flows": "flows",
-    "costs": "costs",
-    "strategies": "strategy_history",
-    "choices": "choices",
-}
 _WORK_A_CALL = 10_000_000  # array entries, about 30 ms, between looks at Ctrl-C
 
 
@@ -69,7 +63,8 @@ def simulate(
     noise, objective = as_noise(noise), Objective(game, tolls)
     layout = Layout(game, Players.of(game, drivers), rule, feedback, normalize)
     first = None if start is None else checked_start(layout, start)
-    run = _empty_run(layout, objective, runs, rounds, seed, record)
+    name = ", ".join(dict.fromkeys(own.name for own in layout.rules))
+    run = empty_run(name, objective, layout.players, layout.width, runs, rounds, seed, record)
     run.normalize = normalize
     compiled = all(map(is_compiled, layout.rules)) and not isinstance(noise, Custom)
     batches = cut_into_batches(layout, runs, threads.count() if compiled else 1)
@@ -111,40 +106,10 @@ def _work(layout: Layout) -> int:
     return layout.size + len(layout.game.edges) + len(layout.game.segments.joins)
 
 
-def _empty_run(
-    layout: Layout, objective: Objective, runs: int, rounds: int, seed: int, record: Any
-) -> Run:
-    players, edges = len(layout.players), len(layout.game.edges)
-    wanted = [checks.one_of("record", r, _RECORDS) for r in np.atleast_1d(record).tolist()]
-    if "choices" in wanted and not layout.players.drivers:
-        raise ValueError("only drivers have choices to record; record populations' strategies")
-    strategies = (players, layout.width)
-    each_round = {
-        "flows": (edges,),
-        "costs": (edges,),
-        "strategies": strategies,
-        "choices": (players,),
-    }
-    shapes = {_RECORDS[name]: (runs, rounds, *each_round[name]) for name in wanted}
-    shapes |= dict.fromkeys(("potential_gap", "total_cost"), (runs, rounds))
-    shapes |= dict.fromkeys(("mean_flows", "mean_costs"), (runs, edges))
-    shapes["strategies"] = (runs, *strategies)
-    memory.require(
-        sum(8 * np.prod(shape, dtype=float) for shape in shapes.values()) + 16.0 * runs * rounds,
-        f"the record of {runs:,} runs of {rounds:,} rounds with {players:,} players",
-    )
-    arrays: dict[str, Any] = {
-        name: np.zeros(shape, np.int64 if name == "choices" else np.float64)
-        for name, shape in shapes.items()
-    }
-    name = ", ".join(dict.fromkeys(rule.name for rule in layout.rules))
-    return Run(layout.game, name, seed, layout.players, objective.least(), **arrays)
-
-
 def _play(traffic: Traffic, run: Run, own: slice) -> Iterator[int]:
     """Fill the rows `own` of `run`, yielding the number of rounds played every so often."""
     roads, rounds = traffic.roads, run.total_cost.shape[1]
-    recording = any(getattr(run, name) is not None for name in _RECORDS.values())
+    recording = wants_rounds(run)
     stride = max(1, _WORK_A_CALL // (roads.runs * (_work(traffic.layout) + 50)))
     stride = min(rounds, stride if traffic.all_compiled and not recording else 1)
     scores = np.empty((2, roads.runs, stride))
@@ -157,13 +122,10 @@ def _play(traffic: Traffic, run: Run, own: slice) -> Iterator[int]:
         traffic.play(scores, 0, count)
         run.potential_gap[own, start : start + count] = scores[0, :, :count]
         run.total_cost[own, start : start + count] = scores[1, :, :count]
-        if run.flows is not None:
-            run.flows[own, start] = roads.state.flows.T
-        if run.costs is not None:
-            run.costs[own, start] = roads.felt.T
+        note_edges(run, own, start, roads)
         yield count * roads.runs
     traffic.strategies(out=run.strategies[own])
-    run.mean_flows[own], run.mean_costs[own] = roads.state.sums.transpose(0, 2, 1) / rounds
+    note_means(run, own, roads)
     if not np.isfinite(run.total_cost[own]).all():
         first = np.isfinite(run.total_cost[own]).all(axis=0).argmin() + 1
         raise ValueError(f"{run.name} on {run.game.name}: the costs overflow in round {first}")

@@ -7,7 +7,7 @@ import numpy as np
 from wardrop_env.agents.compiled import CompiledRule, is_compiled
 from wardrop_env.agents.rule import Seen, checked_update, on_simplex
 from wardrop_env.base import memory, random, threads
-from wardrop_env.base.arrays import Floats, Ints, Keys, offsets, read_only
+from wardrop_env.base.arrays import Floats, Ints, Keys, aligned, offsets, read_only
 from wardrop_env.engine.own_edges import OwnEdges
 from wardrop_env.engine.roads import Roads, deposit
 from wardrop_env.noise import Custom
@@ -15,7 +15,8 @@ from wardrop_env.simulation import learning
 from wardrop_env.simulation.blocks import Group, Layout
 from wardrop_env.simulation.learning import Spare, TrafficState
 
-_WORK_FOR_THREADS = 250_000  # strategy entries; below that, handing over costs more than it saves
+_WORK_FOR_THREADS = 400_000  # strategy entries; below that, handing over costs more than it saves
+_HEAD_START = 200_000  # what the calling thread gets done while the others wake up
 
 
 class Traffic:
@@ -38,18 +39,19 @@ class Traffic:
         parameters = np.zeros((len(lists), max(map(len, lists))))
         for row, values in zip(parameters, lists, strict=True):
             row[: len(values)] = values
-        strategies = np.empty(entries)
+        strategies = aligned(entries)
         spans = layout.spans if drivers else layout.spans[:0]
         self.state = TrafficState(
             blocks,
             parameters,
             drivers,
             strategies,
-            states=np.empty(rows),
-            keys=np.empty(lanes, dtype=np.uint64),
-            choices=np.zeros(lanes if drivers else 0, dtype=np.uint32),
+            states=aligned(rows),
+            keys=aligned(lanes, np.uint64),
+            choices=aligned(lanes if drivers else 0, np.uint32),
             columns=(spans[:, None] * np.uint32(runs) + np.arange(runs, dtype=np.uint32)).ravel(),
             slots=layout.slots,
+            slot_sizes=layout.slot_sizes,
             shares=np.zeros((slots, runs)) if drivers else strategies.reshape(slots, runs),
             costs=np.zeros((slots, runs)),
         )
@@ -59,12 +61,18 @@ class Traffic:
             self._incidence: dict[int, np.ndarray] = {}
 
         parts = threads.count() if parallel and entries > _WORK_FOR_THREADS else 1
-        cuts = np.searchsorted(blocks[:, learning.STRATEGY_AT], np.linspace(0, entries, parts + 1))
+        ends = np.linspace(_HEAD_START * (parts > 1), entries, parts + 1)[1:]
+        cuts = np.searchsorted(blocks[:, learning.STRATEGY_AT], [0, *ends])
         largest = int(np.diff(blocks[:, learning.STRATEGY_AT]).max())
         self._shards = [
-            (start, stop, Spare(np.empty(largest), np.empty(largest, dtype=np.uint32)))
+            (start, stop, Spare(aligned(largest), aligned(largest, np.uint32)))
             for start, stop in zip(cuts.tolist(), cuts[1:].tolist(), strict=False)
         ]
+
+    @property
+    def spare(self) -> Spare:
+        """The calling thread's work space."""
+        return self._shards[0][2]
 
     def _block_table(self) -> Ints:
         layout = self.layout
@@ -76,11 +84,13 @@ class Traffic:
                 rows = rule.init(np.full((1, group.paths), 1 / group.paths)).shape[1]
                 address = rule.address()
             row = (group.paths, 0, rows, rule.feedback == "full", address, numbers[id(rule)])
-            table[group.blocks.start : group.blocks.stop, : learning.LANE_AT] = row
+            table[group.blocks.start : group.blocks.stop, : learning.SPANS] = row
         lanes = table[:-1, learning.LANES] = np.diff(layout.first_player) * self.roads.runs
+        padding = -lanes * layout.paths % 8 * layout.players.drivers  # up to the next cache line
         table[:, learning.LANE_AT] = offsets(lanes)
-        table[:, learning.STRATEGY_AT] = offsets(lanes * layout.paths)
+        table[:, learning.STRATEGY_AT] = offsets(lanes * layout.paths + padding)
         table[:, learning.STATE_AT] = offsets(lanes * table[:-1, learning.ROWS])
+        table[:-1, learning.SPANS] = np.diff(layout.first_slot) // layout.paths
         table[:, learning.SLOT_AT] = layout.first_slot
         return table
 
@@ -141,7 +151,7 @@ class Traffic:
         """Update every player from the round that the roads have just settled."""
         s, felt, t = self.state, self.roads.state.felt, self.roads.round
         if len(self._shards) == 1:
-            learning.learn(s, felt, 0, len(s.blocks) - 1, t, self._shards[0][2])
+            learning.learn(s, felt, 0, len(s.blocks) - 1, t, self.spare)
         else:
             threads.spread(lambda p: learning.learn(s, felt, p[0], p[1], t, p[2]), self._shards)
         for group in self._in_python:
@@ -152,7 +162,7 @@ class Traffic:
                 group.rule, before, self._states[b], self._seen(group, before)
             )
             if s.drivers:
-                learning.act(s, b, t + 1, self._shards[0][2])
+                learning.act(s, b, t + 1, self.spare)
 
     def step(self) -> None:
         self.commit()
@@ -167,7 +177,7 @@ class Traffic:
         """Play a round for each column from `start` to `stop` of `scores`, (2, runs, rounds)."""
         roads = self.roads
         if self.all_compiled and len(self._shards) == 1:
-            spare = self._shards[0][2]
+            spare = self.spare
             learning.play(self.state, roads.state, roads.round + 1, scores, start, stop, spare)
             roads.round += stop - start
             return

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wardrop_env.base.arrays import Floats, Indices, Ints
-from wardrop_env.base.jit import kernel, lean, view
+from wardrop_env.base.jit import inline, kernel, lean, view, window
 from wardrop_env.costs.table import CostTable, evaluate
 from wardrop_env.network.paths import PathSet
 
@@ -52,10 +52,11 @@ def _strip(paths: PathSet, uses: Ints, start: Ints, edges: Indices) -> None:
 
 @view
 def _edges(s: _State, path: int) -> Indices:
-    return s.paths.edges[s.paths.start[path] : s.paths.start[path + 1]]
+    start = s.paths.start[np.uint64(path)]
+    return window(s.paths.edges, start, (s.paths.start[np.uint64(path + 1)] - start,))
 
 
-@lean
+@inline
 def _shift(s: _State, source: int, target: int) -> None:
     """Move flow from one path to another by a Newton step, cut back if it overshoots."""
     for edge in _edges(s, target):
@@ -96,7 +97,7 @@ def _shift(s: _State, source: int, target: int) -> None:
     s.path_flows[target] += moved
 
 
-@lean
+@inline
 def _balance(s: _State, pair: int, negligible: float) -> float:
     """Shift a pair's flow towards its cheapest path. Return its excess cost beforehand."""
     first, beyond = s.paths.first[pair], s.paths.first[pair + 1]
@@ -116,6 +117,15 @@ def _balance(s: _State, pair: int, negligible: float) -> float:
             if path != best and s.path_flows[path] > 0:
                 _shift(s, path, best)
     return excess
+
+
+@lean
+def _sweep(s: _State, pairs: Ints, negligible: float, excess: Floats) -> float:
+    total = 0.0
+    for i in range(len(pairs)):
+        excess[i] = _balance(s, pairs[i], negligible)
+        total += excess[i]
+    return total
 
 
 @kernel
@@ -140,10 +150,7 @@ def equalise(
         count += paths.first[pair + 1] - paths.first[pair] > 1
     negligible = 0.1 * goal / max(count, 1)
     for _ in range(sweeps):
-        total = 0.0
-        for i in range(count):
-            excess[i] = _balance(s, free[i], negligible)
-            total += excess[i]
+        total = _sweep(s, free[:count], negligible, excess)
         if not total > goal:
             break
         few = 0
@@ -151,8 +158,5 @@ def equalise(
             busy[few] = free[i]
             few += excess[i] * count >= 0.2 * total
         for _ in range(min(4 * count // max(few, 1), 200)):
-            left = 0.0
-            for pair in busy[:few]:
-                left += _balance(s, pair, negligible)
-            if left < 0.05 * total:
+            if _sweep(s, busy[:few], negligible, excess) < 0.05 * total:
                 break

@@ -7,7 +7,7 @@ import numpy as np
 from wardrop_env.base.arrays import Floats, owners, read_only
 from wardrop_env.costs.table import CostTable
 from wardrop_env.network.graph import Graph
-from wardrop_env.network.pairs import Pairs, shortest_paths
+from wardrop_env.network.pairs import Pairs, ShortestPaths
 from wardrop_env.network.paths import PathList, PathSet
 from wardrop_env.solver.shifts import equalise, without_shared
 
@@ -47,8 +47,11 @@ class Solution:
         """Price the given path flows with `table`."""
         flows = paths.load(path_flows, len(table.plain))
         costs, _, areas = table.at(flows)
-        paid = np.add.reduceat(path_flows * paths.sums(costs), paths.first[:-1])
-        demand = np.add.reduceat(path_flows, paths.first[:-1])
+        pairs = owners(paths.first)
+        paid, demand = (
+            np.bincount(pairs, path_flows * paths.sums(costs)),
+            np.bincount(pairs, path_flows),
+        )
         pair_costs = np.divide(paid, demand, out=np.zeros_like(paid), where=demand > 0)
         return cls(
             *map(read_only, (flows, costs, pair_costs)),
@@ -91,15 +94,16 @@ def solve(graph: Graph, pairs: Pairs, demand: Floats, table: CostTable, gap: flo
     """The equilibrium over all paths, adding each pair's shortest one as it appears."""
     edge_count, pair_count = len(graph.tails), len(demand)
     free_flow = table.at(np.zeros(edge_count))[0]
-    _, found = shortest_paths(graph, pairs, free_flow, np.full(pair_count, np.inf))
+    shortest = ShortestPaths(graph, pairs)
+    _, found = shortest.find(free_flow, np.full(pair_count, np.inf))
     paths, path_flows = found.select(np.argsort(found.pairs), pair_count), demand.copy()
     watch = _Watch(gap)
     while True:
         loads = paths.load(path_flows, edge_count)
         costs = table.at(loads)[0]
         known, path_costs = paths.listed(), paths.sums(costs)
-        cheapest = np.minimum.reduceat(path_costs, paths.first[:-1])
-        distances, found = shortest_paths(graph, pairs, costs, cheapest * (1 - gap / 4))
+        cheapest = paths.least(path_costs)
+        distances, found = shortest.find(costs, cheapest * (1 - gap / 4))
         if watch.reached(path_flows, path_costs, distances[known.pairs]):
             return Solution.of(table, paths, path_flows, watch.gap)
 
@@ -138,7 +142,7 @@ class FixedPaths:
         while True:
             loads = self.paths.load(path_flows, self._edge_count) + background
             path_costs = self.paths.sums(table.at(loads)[0])
-            cheapest = np.minimum.reduceat(path_costs, self.paths.first[:-1])
+            cheapest = self.paths.least(path_costs)
             if watch.reached(path_flows, path_costs, cheapest[self._pairs]):
                 return watch.gap
             goal = max(1e-4 * watch.excess, gap * watch.total / 2)

@@ -1,0 +1,142 @@
+"""`wardrop train drivers` and `wardrop train controller`."""
+
+import itertools
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from wardrop_env.cli import control, options, output, run
+
+app = typer.Typer(
+    help="Train a policy with Stable-Baselines3.", no_args_is_help=True, rich_markup_mode=None
+)
+
+Out = Annotated[
+    Path | None, typer.Option(help="Where to save the model. Default: a new file here.")
+]
+Steps = Annotated[
+    int | None, typer.Option(help="Steps to train for. Default: chosen for the game.")
+]
+Seconds = Annotated[float, typer.Option(help="Stop by then, even if steps are left.")]
+
+
+@app.command()
+def drivers(
+    game: options.GameName,
+    drivers: options.Drivers = None,
+    noise: options.Noise = 0.0,
+    feedback: Annotated[str, typer.Option(help="bandit, semi_bandit or full.")] = "full",
+    reward: Annotated[str, typer.Option(help="own, marginal, difference or team.")] = "own",
+    learners: Annotated[int | None, typer.Option(help="Train only this many players.")] = None,
+    new_cities: Annotated[
+        bool,
+        typer.Option("--new-cities", help="Train on ever new cities, and score on unseen ones."),
+    ] = False,
+    rounds: Annotated[int, typer.Option(help="The length of an episode.")] = 100,
+    steps: Steps = None,
+    seconds: Seconds = 280.0,
+    seed: options.Seed = 0,
+    out: Out = None,
+    trips: options.Trips = None,
+    json: options.Json = False,
+    figure: options.Figure = None,
+) -> None:
+    """Train one PPO policy for all players, and score it beside L_R-I, Hedge and SMD."""
+    from wardrop_env import agents, training
+    from wardrop_env.envs.scoring import evaluate
+    from wardrop_env.training.drivers import LAST_ROUNDS
+
+    loaded = options.load_game(game, trips)
+    played: Any = game if new_cities else loaded
+    settings: dict[str, Any] = {
+        "drivers": drivers,
+        "noise": noise,
+        "reward": reward,
+        "learners": learners,
+    }
+    settings |= {"cities": "train" if new_cities else None, "max_cycles": rounds}
+    out = _writable(out, f"{loaded.name}-drivers")
+    policy = training.train_drivers(
+        played, steps=steps, seconds=seconds, seed=seed, feedback=feedback, **settings
+    )
+    training.save(policy, out)
+
+    runs = 10 if (drivers or len(loaded.pairs)) < 10_000 else 2
+    settings |= {"cities": "test" if new_cities else None, "runs": runs, "seed": seed + 1}
+    results = {"PPO": evaluate(policy, played, **settings)}
+    sampled = settings | {"drivers": drivers or 100 * min(len(loaded.pairs), 10_000)}
+    results["L_R-I" if drivers else f"L_R-I ({sampled['drivers']:,} drivers)"] = evaluate(
+        agents.LRI(), played, **sampled
+    )
+    results |= {
+        rule.name: evaluate(rule, played, **settings) for rule in (agents.Hedge(), agents.SMD())
+    }
+    if json:
+        rows = run.runs_as_rows(results, "agent", LAST_ROUNDS)
+        output.show_json(
+            {"game": loaded.name, "model": str(out), "results": rows, "curve": policy.curve}
+        )
+    else:
+        title = f"{loaded.name}: the last {min(LAST_ROUNDS, rounds)} of {rounds} rounds, {runs} fresh episodes"
+        run.show_runs(results, title, LAST_ROUNDS)
+        typer.echo(f"saved {out} after {policy.model.num_timesteps:,} steps")
+    if figure:
+        from wardrop_env import plots
+
+        page, (learning, episode) = plots.new_axes(2)
+        learning.semilogy(*zip(*policy.curve, strict=True), marker=".")
+        learning.set(xlabel="player-steps", ylabel="relative gap", title="training")
+        for name, result in results.items():
+            result.plot(episode, "relative_gap", label=name)
+        plots.save(page, figure)
+
+
+@app.command()
+def controller(
+    game: options.GameName,
+    fraction: options.Fraction = 0.3,
+    horizon: options.Horizon = 50,
+    rule: options.SelfishRule = "hedge",
+    start: options.Start = "uniform",
+    incidents: options.Incidents = False,
+    noise: options.Noise = 0.0,
+    algorithm: Annotated[str, typer.Option(help="ppo or sac.")] = "ppo",
+    action: Annotated[str | None, typer.Option(help="paths or edges. Default: by size.")] = None,
+    steps: Steps = None,
+    seconds: Seconds = 280.0,
+    seed: options.Seed = 0,
+    out: Out = None,
+    trips: options.Trips = None,
+    json: options.Json = False,
+    figure: options.Figure = None,
+) -> None:
+    """Train a controller for the routed traffic, and score it beside Greedy and Adjoint."""
+    from wardrop_env import training
+
+    problem = control.make_problem(
+        options.load_game(game, trips), fraction, horizon, rule, start, incidents, noise
+    )
+    out = _writable(out, f"{problem.game.name}-controller")
+    learned = training.train_controller(
+        problem, algorithm=algorithm, action=action, steps=steps, seconds=seconds, seed=seed
+    )
+    training.save(learned, out)
+    rivals = control.named(["no_control", "greedy", "adjoint"], problem, optional=True)
+    control.report(problem, rivals | {learned.name: learned}, None, seed + 1, json, None, figure)
+    typer.echo(f"saved {out} after {learned.model.num_timesteps:,} steps", err=json)
+
+
+def _writable(out: Path | None, stem: str) -> Path:
+    """The file to save to, tried before training begins. The default never replaces a model."""
+    import tempfile
+
+    if out is None:
+        stem = Path(stem).name
+        names = itertools.chain([f"{stem}.zip"], (f"{stem}-{i}.zip" for i in itertools.count(2)))
+        out = next(Path(name) for name in names if not Path(name).exists())
+    if out.is_dir():
+        raise ValueError(f"--out must be a file, but {out} is a folder")
+    out.parent.mkdir(parents=True, exist_ok=True)
+    tempfile.TemporaryFile(dir=out.parent).close()
+    return out

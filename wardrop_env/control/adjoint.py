@@ -1,0 +1,64 @@
+import numpy as np
+
+from wardrop_env.base import checks, random
+from wardrop_env.base.arrays import Floats
+from wardrop_env.control.controller import Controller, Situation
+from wardrop_env.control.greedy import Greedy
+from wardrop_env.control.planner import Planner
+from wardrop_env.control.plant import Plant
+from wardrop_env.control.problem import Problem
+from wardrop_env.simulation.blocks import Rules
+
+_WORK = 2e9  # plan entries times iterations, which bounds the default on large networks
+
+
+class Adjoint(Controller):
+    """Plan the whole horizon once, by mirror descent with the exact gradient, then follow it.
+
+    The descent starts from Greedy's plan, so it is never worse than Greedy where there is no
+    noise or disturbance. The problem is not convex; the plan is a local optimum.
+
+    Args:
+        model: The rule to plan with, if the true one has no derivative.
+        iterations: The most steps. Default: 2,000, or fewer on a network of over 20,000 paths.
+        tolerance: Stop when twenty steps gain less than this share of the delay.
+    """
+
+    def __init__(
+        self, model: Rules | None = None, iterations: int | None = None, tolerance: float = 1e-8
+    ) -> None:
+        self.model, self.tolerance = model, checks.number("tolerance", tolerance)
+        self.iterations = iterations and checks.whole("iterations", iterations)
+
+    def plan(self, problem: Problem) -> Floats:
+        """The (horizon, paths) splits."""
+        planner, first = Planner(problem, self.model), _greedy_plan(problem, self.model)
+        most = int(np.clip(_WORK / first.size, 20, 2000))
+        return planner.improve(
+            first, most if self.iterations is None else self.iterations, self.tolerance
+        )
+
+    def act(self, seen: Situation) -> Floats:
+        if seen.t == 1:
+            self._plan = self.plan(seen.problem)
+        return self._plan[seen.t - 1]
+
+
+def _greedy_plan(problem: Problem, model: Rules | None) -> Floats:
+    """What Greedy does in the planner's model."""
+    rule = problem.rule if model is None else model
+    quiet = Problem(
+        problem.game,
+        problem.fraction,
+        problem.horizon,
+        rule,
+        start=problem.start,
+        normalize=problem.normalize,
+    )
+    plant, greedy = Plant(quiet, 1), Greedy()
+    plant.reset(random.stream_keys(0, [0]))
+    plan = np.empty((problem.horizon, len(problem.routed)))
+    for split in plan:
+        split[:] = greedy.act(plant.situation())[0]
+        plant.step(split[None])
+    return plan

@@ -1,0 +1,59 @@
+from dataclasses import dataclass, field
+from typing import Any
+
+from wardrop_env.base.arrays import Floats
+from wardrop_env.control.controller import Controller, Situation
+from wardrop_env.control.problem import Problem
+from wardrop_env.control.spaces import ActionMap, observe
+from wardrop_env.game import Game
+
+
+def identity(problem: Problem) -> dict[str, Any]:
+    """What must match between the problem that a model was trained on and the one it plays."""
+    fractions = problem.fraction.tolist()
+    return {
+        "game": problem.game.name,
+        "fingerprint": problem.game.fingerprint,
+        "fraction": fractions[0] if len(set(fractions)) == 1 else fractions,
+        "horizon": problem.horizon,
+    }
+
+
+@dataclass
+class Learned(Controller):
+    """A model that was trained on `Wardrop/Control-v0`. It plays its most likely action.
+
+    Attributes:
+        model: Anything with SB3's `predict`.
+        action: The `action` of the environment that it was trained on.
+        trained_on: The problem's `identity`; any other is refused.
+        curve: (steps, mean delay) at each check during training.
+    """
+
+    model: Any
+    action: str = "paths"
+    trained_on: dict[str, Any] | None = None
+    curve: list[tuple[int, float]] = field(default_factory=list)
+
+    @property
+    def name(self) -> str:
+        return type(self.model).__name__
+
+    def check_game(self, game: Game) -> None:
+        self._match({"game": game.name, "fingerprint": game.fingerprint})
+
+    def _match(self, given: dict[str, Any]) -> None:
+        own = self.trained_on
+        for key in [key for key in given if key != "game"]:
+            if own and own[key] != given[key]:
+                raise ValueError(
+                    f"this controller was trained on {own['game']} with {key} {own[key]}, "
+                    f"so it cannot play {given['game']} with {key} {given[key]}"
+                )
+
+    def act(self, seen: Situation) -> Floats:
+        if seen.t == 1:
+            self._match(identity(seen.problem))
+            self._actions = ActionMap(seen.problem.game, self.action)
+        actions, _ = self.model.predict(observe(seen, self._actions), deterministic=True)
+        return self._actions.splits(actions)

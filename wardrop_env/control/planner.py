@@ -1,0 +1,139 @@
+"""The exact gradient of a plan's delay through the learning dynamics, and descent along it."""
+
+from collections import deque
+
+import numpy as np
+
+from wardrop_env.agents.compiled import reverse_address
+from wardrop_env.base import memory, random
+from wardrop_env.base.arrays import Floats
+from wardrop_env.base.progress import Progress
+from wardrop_env.control import rollout
+from wardrop_env.control.problem import Problem
+from wardrop_env.engine.players import Players
+from wardrop_env.engine.roads import Roads
+from wardrop_env.simulation.blocks import Layout, Rules
+from wardrop_env.simulation.traffic import Traffic
+
+_MEMORY = 10  # iterations: a step must beat the worst of these, and they must bring progress
+
+
+class NoDerivativeError(ValueError):
+    """A plan was asked for through a rule that cannot be differentiated."""
+
+
+class Planner:
+    """A noise-free model of a problem, in which populations follow `model`.
+
+    Plans are (rounds, paths), and begin at the round and selfish split last given to `begin`;
+    at first those are the problem's own start.
+
+    Args:
+        model: A rule with a derivative, or one for each pair. Default: the problem's rule.
+    """
+
+    def __init__(self, problem: Problem, model: Rules | None = None) -> None:
+        self.problem, game, paths = problem, problem.game, len(problem.routed)
+        rules = problem.rule if model is None else model
+        advice = "plan with a model of it that has one, such as model=agents.Hedge()"
+        if model is None and problem.drivers is not None:
+            raise NoDerivativeError(
+                f"drivers sample their paths, so their rule has no derivative; {advice}"
+            )
+        for rule in rules if isinstance(rules, list | tuple) else [rules]:
+            if reverse_address(rule) is None:
+                raise NoDerivativeError(
+                    f"{getattr(rule, 'name', rule)} has no derivative; {advice}"
+                )
+        memory.require(72 * problem.horizon * paths, f"a plan of {problem.horizon:,} rounds")
+        layout = Layout(game, Players.of(game, None), rules, None, problem.normalize)
+        layout.keep_share(1 - problem.fraction)
+        self._order, self._back = layout.slot_paths, np.argsort(layout.slot_paths)
+        self._roads = Roads(problem.objective, 1)
+        self._traffic = Traffic(layout, self._roads, parallel=False)
+        self._keys = random.stream_keys(0, [0])
+        self._demand = problem.routed[self._order]
+        self._units = 1 / game.normaliser[problem.pair_of_path[self._order]]
+        self._tape = rollout.Tape(
+            layout.slots._replace(weights=self._demand),
+            layout.slots._replace(weights=layout.slots.scales, scales=np.ones(paths)),
+            np.array([reverse_address(g.rule) for g in layout.groups for _ in g.blocks]),
+            np.empty_like(self._traffic.state.states),
+            np.empty((problem.horizon + 1, paths)),
+            np.empty((problem.horizon, len(game.edges))),
+            np.empty((3, paths)),
+        )
+        self.begin(problem.first_split, 1)
+
+    def begin(self, selfish: Floats, t: int) -> None:
+        """Plan from round t, in which the selfish traffic plays the split `selfish`."""
+        self._t = t
+        self._traffic.reset(self._keys, self.problem.by_pair(selfish))
+        self._tape.strategies[0] = self._traffic.state.strategies
+        self._tape.first_state[:] = self._traffic.state.states
+
+    def _inside(self, plan: Floats) -> Floats:
+        plan, (horizon, paths) = (
+            np.asarray(plan, dtype=np.float64),
+            (self.problem.horizon, len(self._order)),
+        )
+        if plan.ndim != 2 or not 0 < len(plan) <= horizon or plan.shape[1] != paths:
+            raise ValueError(f"a plan must have shape ({horizon}, {paths}), not {plan.shape}")
+        return plan.take(self._order, axis=1)
+
+    def _forward(self, plan: Floats) -> float:
+        traffic = self._traffic
+        total = rollout.forward(
+            traffic.state, self._roads.state, self._tape, plan, self._t, traffic.spare
+        )
+        return total / (len(plan) * self.problem.game.total_demand)
+
+    def _backward(self, prices: Floats) -> Floats:
+        rollout.backward(self._traffic.state, self._roads.state, self._tape, self._t, prices)
+        return prices
+
+    def delay(self, plan: Floats) -> float:
+        """The plan's mean delay."""
+        return self._forward(self._inside(plan))
+
+    def gradient(self, plan: Floats) -> tuple[float, Floats]:
+        """The plan's mean delay, and its derivative in each share of the plan."""
+        inside = self._inside(plan)
+        delay, prices = self._forward(inside), self._backward(inside)
+        prices *= self._demand / (len(prices) * self.problem.game.total_demand)
+        return delay, prices.take(self._back, axis=1)
+
+    def improve(self, plan: Floats, iterations: int, tolerance: float) -> Floats:
+        """The best plan met in a descent from `plan`, so never a worse one.
+
+        Step sizes follow the curvature just seen (Barzilai and Borwein), and are cut back until
+        the delay is below the worst recent one (Birgin, Martínez and Raydan, 2000). It stops when
+        the delay has gained less than a relative `tolerance` over twice that memory.
+        """
+        plan, blocks = self._inside(plan), self._traffic.state.blocks
+        moved, prices, new_prices = (np.empty_like(plan) for _ in range(3))
+        least, best, step = self._forward(plan), plan.copy(), 1.0
+        self._backward(prices)
+        recent, records = deque([least], _MEMORY), deque([np.inf], 2 * _MEMORY)
+        with Progress("planning", iterations) as bar:
+            for iteration in range(iterations):
+                rollout.descend(blocks, plan, prices, step * self._units, moved)
+                if not (delay := self._forward(moved)) <= max(recent):
+                    step /= 4
+                else:
+                    self._backward(new_prices)
+                    length, rise = rollout.curvature(
+                        plan, moved, prices, new_prices, self._demand, self._units
+                    )
+                    step = min(length / rise if rise > 0 else 4 * step, 1e4)
+                    plan, moved, prices, new_prices = moved, plan, new_prices, prices
+                    recent.append(delay)
+                    if delay < least:
+                        least, best[:] = delay, plan
+                    if length < 1e-24 * len(plan) * least * self._demand.sum() or not length:
+                        break
+                records.append(least)
+                if records[0] - least <= tolerance * least and len(records) == records.maxlen:
+                    break
+                bar.update(iteration)
+        return best.take(self._back, axis=1)

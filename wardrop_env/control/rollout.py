@@ -1,0 +1,122 @@
+"""Kernels that play a plan forward on the engine, and carry its gradient back.
+
+Selfish traffic is one population a pair here, so a plan has the traffic's own layout: one slot
+a path, block by block.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from wardrop_env.agents.compiled import Round, Step
+from wardrop_env.base.arrays import Floats, Ints
+from wardrop_env.base.jit import call, flat, inline, kernel, lean, window
+from wardrop_env.base.simplex import project
+from wardrop_env.costs.table import evaluate
+from wardrop_env.engine import roads as engine
+from wardrop_env.engine.roads import RoadState, Slots
+from wardrop_env.simulation.learning import LANES, PATHS, RULE, SLOT_AT, Spare, TrafficState, learn
+
+
+class Tape(NamedTuple):
+    """What a forward pass starts from and leaves for the backward pass."""
+
+    routed: Slots  # weighted by the routed demand
+    seen: Slots  # weighted by the factors on the costs that learners see; its scales are 1
+    reverse: Ints  # (blocks,) the address of each block's `reverse` kernel
+    first_state: Floats
+    strategies: Floats  # (horizon + 1, slots); row 0 is the start
+    flows: Floats  # (horizon, edges)
+    work: Floats  # (3, slots)
+
+
+@inline
+def _copy(source: Floats, target: Floats) -> None:
+    for i in range(len(source)):
+        target[i] = source[i]
+
+
+@lean
+def forward(
+    s: TrafficState, roads: RoadState, tape: Tape, plan: Floats, t: int, spare: Spare
+) -> float:
+    """The total cost of playing `plan`, (rounds, slots), from round t on."""
+    (rounds, slots), total = plan.shape, 0.0
+    _copy(tape.strategies[0], s.strategies)
+    _copy(tape.first_state, s.states)
+    for i in range(rounds):
+        engine.deposit(roads.pending, tape.routed, window(plan, i * slots, (slots, 1)))
+        engine.deposit(roads.pending, s.slots, s.shares)
+        engine.settle(roads, t + i)
+        learn(s, roads.felt, np.int64(0), len(s.blocks) - 1, t + i, spare)  # type: ignore[arg-type]
+        _copy(flat(roads.flows), tape.flows[i])
+        _copy(s.strategies, tape.strategies[i + 1])
+        total += roads.scores[1, 0]
+    return total
+
+
+@lean
+def backward(s: TrafficState, roads: RoadState, tape: Tape, t: int, prices: Floats) -> None:
+    """After `forward`: what one more unit of flow on each path in each round adds to the total
+    cost, then and later. Its segment sums are the forward ones, transposed."""
+    (rounds, slots), count = prices.shape, s.parameters.shape[1]
+    d_strategy, values = tape.work[0], roads.pending
+    flat(tape.work)[:] = 0.0
+    for i in range(rounds - 1, -1, -1):
+        for b in range(len(s.blocks) - 1):
+            at, shape = s.blocks[b, SLOT_AT], (s.blocks[b, PATHS], s.blocks[b, LANES])
+            step = Step(
+                window(tape.strategies, i * slots + at, shape),
+                window(tape.strategies, (i + 1) * slots + at, shape),
+                window(tape.work, at, shape),
+                window(tape.work, slots + at, shape),
+            )
+            d_costs = window(tape.work, 2 * slots + at, shape)
+            seen = Round(t + i, d_costs, window(tape.work, 0, (0,)), flat(s.choices), flat(s.keys))
+            call(
+                tape.reverse[b],
+                (step, seen, window(s.parameters, s.blocks[b, RULE] * count, (count,))),
+            )
+        engine.deposit(values, tape.seen, window(tape.work, 2 * slots, (slots, 1)))
+        engine.push_down(roads.joins, values)
+        for edge, flow in enumerate(tape.flows[i]):
+            cost, slope, _ = evaluate(roads.table, edge, flow)
+            values[edge, 0] = cost + slope * (flow + values[edge, 0])
+        values[len(roads.flows), 0] = 0.0  # the empty segment
+        engine.add_up(roads.joins, values)
+        own = window(prices, i * slots, (slots, 1))
+        engine.withdraw(values, tape.seen, own, np.int64(0), slots)  # type: ignore[arg-type]
+        for slot in range(slots):
+            d_strategy[slot] += s.slots.weights[slot] * own[slot, 0]
+        flat(values)[:] = 0.0
+
+
+@kernel
+def descend(blocks: Ints, plan: Floats, prices: Floats, steps: Floats, out: Floats) -> None:
+    """A Euclidean mirror step on every split of a plan, with a step size for each slot."""
+    rounds, slots = plan.shape
+    for i in range(rounds):
+        for slot in range(slots):
+            out[i, slot] = plan[i, slot] - steps[slot] * prices[i, slot]
+        for b in range(len(blocks) - 1):
+            project(
+                window(out, i * slots + blocks[b, SLOT_AT], (blocks[b, PATHS], blocks[b, LANES]))
+            )
+
+
+@kernel
+def curvature(
+    plan: Floats, moved: Floats, prices: Floats, new_prices: Floats, demand: Floats, units: Floats
+) -> tuple[float, float]:
+    """For a move: its squared length, and how far the gradient rose along it."""
+    lengths, rises = np.zeros(plan.shape[1]), np.zeros(plan.shape[1])
+    for i in range(len(plan)):
+        for slot in range(plan.shape[1]):
+            change = moved[i, slot] - plan[i, slot]
+            lengths[slot] += change * change
+            rises[slot] += change * (new_prices[i, slot] - prices[i, slot])
+    length = rise = 0.0
+    for slot in range(plan.shape[1]):
+        length += lengths[slot] * demand[slot] / units[slot]
+        rise += rises[slot] * demand[slot]
+    return length, rise

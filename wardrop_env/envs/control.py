@@ -1,0 +1,132 @@
+"""`Wardrop/Control-v0`: the control problem as a Gymnasium environment."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from wardrop_env.base import checks
+from wardrop_env.base.arrays import Floats
+from wardrop_env.base.names import construct
+from wardrop_env.control import NoControl, Problem, evaluate
+from wardrop_env.control.plant import Plant
+from wardrop_env.control.spaces import BOUND, ActionMap, observe
+from wardrop_env.engine import objective
+from wardrop_env.envs import actions as checking
+from wardrop_env.envs.episodes import Episodes
+from wardrop_env.envs.gym_base import BatchedEnv, SingleEnv
+from wardrop_env.envs.rendering import Screen
+from wardrop_env.envs.settings import RENDER_MODES
+
+
+class ControlBatch:
+    """Episodes of one problem in lockstep. The return is `(baseline - mean_delay) / unit`.
+
+    Attributes:
+        baseline: `NoControl`'s mean delay without disturbances, under seed 0.
+        unit: How far that is above the social optimum's delay, but at least 0.1% of it.
+    """
+
+    terminates = True  # the horizon is part of the problem, and the clock is observed
+
+    def __init__(
+        self,
+        runs: Sequence[int],
+        problem: Problem | None,
+        action: str,
+        render_mode: str | None,
+        keywords: dict[str, Any],
+    ) -> None:
+        if problem is not None and keywords:
+            raise ValueError(f"give a problem or its keywords, not both: {', '.join(keywords)}")
+        if render_mode is not None:
+            checks.one_of("render_mode", render_mode, RENDER_MODES)
+        self.problem = problem = problem or construct(
+            Problem, {"game": "two_populations"} | keywords
+        )
+        self.actions, self.plant = ActionMap(problem.game, action), Plant(problem, len(runs))
+        self.episodes, self.screen = Episodes(runs), Screen(render_mode)
+        reference = evaluate(problem.nominal, NoControl())
+        self._by_round, self.baseline = reference.delay[0], reference.mean_delay
+        room = self.baseline - float(reference.optimal_delay.mean())
+        self.unit = max(room, 1e-3 * self.baseline) or 1.0
+
+    def spaces(self) -> tuple[spaces.Space, spaces.Space]:
+        size = 2 + self.actions.size + 2 * len(self.problem.game.edges)
+        return spaces.Box(-BOUND, BOUND, (size,), np.float32), spaces.Box(
+            -1, 1, (self.actions.size,), np.float32
+        )
+
+    def reset(self, seed: int | None, options: Mapping[str, Any] | None) -> np.ndarray:
+        self.plant.reset(self.episodes.begin(seed))
+        self.screen.clear()
+        self._sum = np.zeros(self.plant.roads.runs)
+        self.scores: dict[str, Floats] = {}
+        return observe(self.plant.situation(), self.actions)
+
+    def step(self, actions: Any) -> tuple[np.ndarray, Floats, bool]:
+        self.episodes.check_live()
+        roads, horizon = self.plant.roads, self.problem.horizon
+        shape = (roads.runs, self.actions.size)
+        checked = checking.continuous(
+            actions,
+            shape,
+            lambda run: "the controller" + f" in environment {run}" * (roads.runs > 1),
+        )
+        delay = self.plant.step(self.actions.splits(checked))
+        self._sum += delay
+        self.scores = {"delay": delay, "mean_delay": self._sum / roads.round}
+        self.episodes.live = roads.round < horizon
+        if self.screen.mode:
+            s = roads.state
+            least = self.problem.objective.least(float(s.demand_scale[0]), s.factors[:, 0].copy())
+            self.screen.note(roads, objective.relative(objective.gap(s.scores[0, 0], least), least))
+        rewards = (self._by_round[roads.round - 1] - delay) / (self.unit * horizon)
+        return observe(self.plant.situation(), self.actions), rewards, not self.episodes.live
+
+    def render(self) -> Any:
+        return self.screen.render(self.plant.roads)
+
+    def close(self) -> None:
+        self.screen.close()
+
+
+class ControlEnv(SingleEnv):
+    """Takes a `control.Problem` or its keywords, and `action="paths"` or `"edges"`."""
+
+    def __init__(
+        self,
+        problem: Problem | None = None,
+        action: str = "paths",
+        render_mode: str | None = None,
+        run: int = 0,
+        **keywords: Any,
+    ) -> None:
+        batch = ControlBatch(
+            [checks.whole("run", run, least=0)], problem, action, render_mode, keywords
+        )
+        super().__init__(batch, render_mode)
+        self.problem, self.baseline, self.unit = batch.problem, batch.baseline, batch.unit
+
+
+class ControlVectorEnv(BatchedEnv):
+    """Args:
+    runs: The run that each environment plays; those with the same one share their noise and
+        incidents. Default: one each.
+    """
+
+    def __init__(
+        self,
+        num_envs: int = 1,
+        problem: Problem | None = None,
+        action: str = "paths",
+        render_mode: str | None = None,
+        autoreset_mode: Any = "NextStep",
+        runs: Sequence[int] | None = None,
+        **keywords: Any,
+    ) -> None:
+        runs = range(checks.whole("num_envs", num_envs)) if runs is None else runs
+        batch = ControlBatch(runs, problem, action, render_mode, keywords)
+        super().__init__(batch, len(runs), render_mode, autoreset_mode)
+        self.problem, self.baseline, self.unit = batch.problem, batch.baseline, batch.unit

@@ -1,0 +1,68 @@
+"""The PettingZoo environment with a controller as one more agent."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from wardrop_env.base.arrays import owners
+from wardrop_env.control.spaces import ActionMap
+from wardrop_env.engine.routes import Routes
+from wardrop_env.envs import actions as checking
+from wardrop_env.envs.batch import Batch
+from wardrop_env.envs.parallel import RoutingEnv
+
+NAME = "controller_0"
+
+
+class ControlledEnv(RoutingEnv):
+    """The controller acts at the same time as the players, so it sees only the last round."""
+
+    def __init__(
+        self, batch: Batch, action_mask: str | None, own_spaces: bool, action: str
+    ) -> None:
+        super().__init__(batch, action_mask, own_spaces)
+        if batch.settings.cities:
+            raise ValueError("a controller's spaces cannot stay fixed over new cities")
+        game, pairs = batch.game, len(batch.game.pairs)
+        self.possible_agents.append(NAME)
+        self._actions = ActionMap(game, action)
+        self._routes = Routes(batch.roads, np.arange(pairs), np.ones(pairs))
+        self._routed = (np.asarray(batch.routed) * game.demand)[owners(game.path_set.first)]
+        self._own = batch.state_space(), spaces.Box(-1, 1, (self._actions.size,), np.float32)
+
+    def _spaces_of(self, agent: str) -> tuple[spaces.Space, spaces.Space]:
+        return self._own if agent == NAME else super()._spaces_of(agent)
+
+    def check_action(self, agent: str, action: Any) -> Any:
+        if agent != NAME:
+            return super().check_action(agent, action)
+        if np.shape(action) != (self._actions.size,):
+            raise ValueError(
+                f"the action of {NAME} must be {self._actions.size} numbers from -1 to 1"
+            )
+        return checking.continuous(action, (self._actions.size,), lambda _: NAME)
+
+    def reset(self, seed: int | None = None, options: dict | None = None) -> tuple[dict, dict]:
+        observations, infos = super().reset(seed, options)
+        observations[NAME], infos[NAME] = self.state(), self._info(infos)
+        return observations, infos
+
+    def step(self, actions: Mapping[str, Any]) -> tuple[dict, dict, dict, dict, dict]:
+        checked = self.gather({name: a for name, a in actions.items() if name != NAME})
+        if NAME not in actions:
+            raise ValueError(f"the action of {NAME} is missing")
+        split = self._actions.splits(self.check_action(NAME, actions[NAME])[None])[0]
+        self._routes.flows[:, 0] = split * self._routed
+        self._routes.commit()
+        observations, rewards, terminated, truncated, infos = self._play(checked)
+        infos[NAME], game = self._info(infos), self.game
+        demand = game.total_demand * float(self.batch.roads.state.demand_scale[0])
+        unit = game.mean_cost if self.settings.normalize else 1.0
+        observations[NAME], rewards[NAME] = self.state(), -infos[NAME]["total_cost"] / demand / unit
+        terminated[NAME], truncated[NAME] = False, not self.agents
+        return observations, rewards, terminated, truncated, infos
+
+    def _info(self, infos: dict[str, dict]) -> dict[str, Any]:
+        return {k: v for k, v in infos[self.players[0]].items() if k != "action_mask"}

@@ -1,0 +1,107 @@
+"""Gymnasium's two interfaces, for any batch in which one agent acts."""
+
+from collections.abc import Mapping
+from typing import Any, Protocol
+
+import gymnasium
+import numpy as np
+from gymnasium import spaces
+from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector.utils import batch_space
+
+from wardrop_env.base.arrays import Floats
+from wardrop_env.envs.settings import RENDER_MODES
+
+_METADATA = {"render_modes": RENDER_MODES, "render_fps": 10}
+
+
+class OneAgent(Protocol):
+    """Episodes in lockstep, with arrays of shape (runs, ...)."""
+
+    terminates: bool  # whether the last round ends the task, or only cuts it short
+    scores: dict[str, Floats]
+
+    def spaces(self) -> tuple[spaces.Space, spaces.Space]: ...
+    def reset(self, seed: int | None, options: Mapping[str, Any] | None) -> np.ndarray: ...
+    def step(self, actions: Any) -> tuple[np.ndarray, Floats, bool]: ...
+    def render(self) -> Any: ...
+    def close(self) -> None: ...
+
+
+class SingleEnv(gymnasium.Env):
+    metadata = _METADATA
+
+    def __init__(self, batch: OneAgent, render_mode: str | None) -> None:
+        self.batch, self.render_mode = batch, render_mode
+        self.observation_space, self.action_space = batch.spaces()
+
+    def reset(self, *, seed: int | None = None, options: dict | None = None) -> tuple[Any, dict]:
+        super().reset(seed=seed)
+        return self.batch.reset(seed, options)[0], self._info()
+
+    def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict]:
+        observations, rewards, over = self.batch.step(np.asarray(action)[None])
+        ended = over and self.batch.terminates
+        return observations[0], float(rewards[0]), ended, over and not ended, self._info()
+
+    def _info(self) -> dict[str, float]:
+        return {key: float(values[0]) for key, values in self.batch.scores.items()}
+
+    def render(self) -> Any:
+        return self.batch.render()
+
+    def close(self) -> None:
+        self.batch.close()
+
+
+class BatchedEnv(VectorEnv):
+    """Resets by itself, in Gymnasium's next-step mode unless `autoreset_mode` is `"SameStep"`."""
+
+    metadata = _METADATA | {"autoreset_mode": AutoresetMode.NEXT_STEP}
+
+    def __init__(
+        self, batch: OneAgent, num_envs: int, render_mode: str | None, autoreset_mode: Any
+    ) -> None:
+        self.batch, self.num_envs, self.shape = batch, num_envs, (num_envs,)
+        self.render_mode, self._mode = render_mode, AutoresetMode(autoreset_mode)
+        self.metadata = self.metadata | {"autoreset_mode": self._mode}
+        self.single_observation_space, self.single_action_space = batch.spaces()
+        self.observation_space = batch_space(self.single_observation_space, num_envs)
+        self.action_space = batch_space(self.single_action_space, num_envs)
+        self._options: dict | None = None
+        self._due = False
+
+    def reset(self, *, seed: int | None = None, options: dict | None = None) -> tuple[Any, dict]:
+        observations = self.batch.reset(seed, options)
+        super().reset(seed=seed)
+        self._options, self._due = options, False
+        return observations, self._info()
+
+    def step(self, actions: Any) -> tuple[Any, Any, Any, Any, dict]:
+        terminated, truncated = np.zeros((2, self.num_envs), dtype=bool)
+        if self._due:
+            observations, info = self.reset(options=self._options)
+            return observations, np.zeros(self.num_envs), terminated, truncated, info
+        observations, rewards, over = self.batch.step(actions)
+        info = self._info()
+        (terminated if self.batch.terminates else truncated)[:] = over
+        self._due = over and self._mode is AutoresetMode.NEXT_STEP
+        if over and self._mode is AutoresetMode.SAME_STEP:
+            final = self._marked({"final_obs": observations, "final_info": info})
+            observations, info = self.reset(options=self._options)
+            info |= final
+        return observations, rewards, terminated, truncated, info
+
+    def _info(self) -> dict[str, Any]:
+        return self._marked({key: values.copy() for key, values in self.batch.scores.items()})
+
+    def _marked(self, info: dict[str, Any]) -> dict[str, Any]:
+        """Gymnasium pairs each key with a mask of the environments that have it."""
+        return info | {f"_{key}": np.ones(self.num_envs, dtype=bool) for key in info}
+
+    def render(self) -> Any:
+        """Draws environment 0."""
+        return (self.batch.render(),)
+
+    def close_extras(self, **kwargs: Any) -> None:
+        self.batch.close()

@@ -1,0 +1,23 @@
+"""Training with Stable-Baselines3, and saved policies. Needs the `rl` extra."""
+
+from wardrop_env.base import checks
+
+checks.extra("rl", "stable_baselines3")
+
+from wardrop_env.envs.policies import TrainedPolicy  # noqa: E402
+from wardrop_env.training.callbacks import GapCallback  # noqa: E402
+from wardrop_env.training.controllers import control_env, train_controller  # noqa: E402
+from wardrop_env.training.drivers import train_drivers  # noqa: E402
+from wardrop_env.training.path_policy import PathPolicy  # noqa: E402
+from wardrop_env.training.store import load, save  # noqa: E402
+
+__all__ = [
+    "GapCallback",
+    "PathPolicy",
+    "TrainedPolicy",
+    "control_env",
+    "load",
+    "save",
+    "train_controller",
+    "train_drivers",
+]

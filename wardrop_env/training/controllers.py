@@ -1,0 +1,119 @@
+"""An RL controller, trained from scratch on `Wardrop/Control-v0`."""
+
+from typing import Any
+
+import numpy as np
+from stable_baselines3 import PPO, SAC
+from stable_baselines3.common.vec_env import VecEnvWrapper, VecNormalize
+
+from wardrop_env import control
+from wardrop_env.base import checks
+from wardrop_env.control.learned import identity
+from wardrop_env.envs.control import ControlVectorEnv
+from wardrop_env.envs.sb3 import SlotVecEnv
+from wardrop_env.training.callbacks import Budget
+
+_ENVS = 256
+_ALIKE = 8  # environments that share their noise and incidents
+_MOST_PATHS = 500  # past this, the default action is a weight for each edge
+
+
+def control_env(
+    num_envs: int = 1, problem: control.Problem | None = None, **keywords: Any
+) -> SlotVecEnv:
+    """`Wardrop/Control-v0` as a native SB3 `VecEnv`, with the same keywords."""
+    return SlotVecEnv(ControlVectorEnv(num_envs, problem, autoreset_mode="SameStep", **keywords))
+
+
+class _AgainstPeers(VecEnvWrapper):
+    """Pays each environment what it earned above those that met the same incidents, so that luck
+    does not drown the effect of its actions."""
+
+    def __init__(self, venv: SlotVecEnv, alike: int, scale: float) -> None:
+        super().__init__(venv)
+        self._alike, self._scale = alike, scale
+
+    def reset(self) -> Any:
+        return self.venv.reset()
+
+    def step_wait(self) -> Any:
+        observations, rewards, done, infos = self.venv.step_wait()
+        groups = rewards.reshape(-1, self._alike)
+        return (
+            observations,
+            self._scale * (groups - groups.mean(axis=1, keepdims=True)).ravel(),
+            done,
+            infos,
+        )
+
+
+def _ppo(problem: control.Problem, action: str, seed: int) -> PPO:
+    alike = _ALIKE if problem.is_random else _ENVS
+    venv = control_env(problem=problem, action=action, runs=np.arange(_ENVS) // alike)
+    return PPO(
+        "MlpPolicy",
+        _AgainstPeers(venv, alike, scale=problem.horizon),
+        learning_rate=1e-3,
+        n_steps=problem.horizon,
+        batch_size=problem.horizon * _ENVS // 8,
+        n_epochs=2,
+        gamma=1.0,
+        gae_lambda=0.9,
+        policy_kwargs={"log_std_init": -1.5},
+        seed=seed,
+        device="cpu",
+    )
+
+
+def _sac(problem: control.Problem, action: str, seed: int) -> SAC:
+    venv = control_env(16, problem, action=action)
+    return SAC(
+        "MlpPolicy",
+        VecNormalize(venv, norm_obs=False, gamma=0.9),
+        learning_rate=1e-3,
+        buffer_size=100_000,
+        learning_starts=32 * problem.horizon,
+        gamma=0.9,
+        ent_coef="auto_0.02",
+        policy_kwargs={"net_arch": [64, 64]},
+        seed=seed,
+        device="cpu",
+    )
+
+
+_ALGORITHMS: dict[str, tuple[Any, int]] = {"ppo": (_ppo, 4_000_000), "sac": (_sac, 200_000)}
+
+
+def train_controller(
+    problem: control.Problem,
+    *,
+    algorithm: str = "ppo",
+    action: str | None = None,
+    steps: int | None = None,
+    seconds: float | None = 280.0,
+    seed: int = 0,
+    callback: Any = None,
+) -> control.Learned:
+    """Train a controller with no warm start, and return the checkpoint with the least delay.
+
+    Args:
+        algorithm: `"ppo"` or `"sac"`.
+        action: `"paths"` or `"edges"`. Default: paths, unless the game has over 500.
+        steps: Rounds to train for. Default: 4 million for PPO and 200,000 for SAC.
+        seconds: A time limit as well. Where it binds, the result depends on the machine.
+        callback: An SB3 callback, such as `GapCallback()`.
+    """
+    action = action or ("paths" if len(problem.routed) <= _MOST_PATHS else "edges")
+    build, default_steps = _ALGORITHMS[checks.one_of("algorithm", algorithm, _ALGORITHMS)]
+    model = build(problem, action, checks.whole("seed", seed, least=0))
+    learned = control.Learned(model, action, identity(problem))
+
+    def score() -> float:
+        return control.evaluate(
+            problem, learned, runs=64 if problem.is_random else 1, seed=seed + 2**32
+        ).mean_delay
+
+    budget = Budget(score, default_steps if steps is None else steps, seconds, looks=20)
+    budget.train(model, f"{learned.name} on {problem.game.name}", callback)
+    learned.curve = budget.curve
+    return learned
