@@ -17,4 +17,4 @@ class AvoidSurprises(control.Controller):
 closure = control.Incident(edges=[(0, 1)], factor=3, start=20, duration=15)
 problem = control.Problem("two_populations", fraction=0.3, horizon=50, disturbances=[closure])
 controllers = [control.Scale(), AvoidSurprises(), control.MPC()]
-print(control.compare(control.evaluate(problem, each) for each in controllers))
+print(control.compare(control.evaluate(problem, each) for each in controllers).to_string())

@@ -40,6 +40,7 @@ class RoutingEnv(ParallelEnv):
         self.players = _names_by_pair(batch.seats) if own_spaces else batch.names
         self.possible_agents, self.agents = list(self.players), []
         self.state_space = batch.state_space()
+        self._over = False
         self._flags = [dict.fromkeys(self.players, flag) for flag in (False, True)]
         self._spaces: dict[Fields, tuple[spaces.Space, spaces.Space]] = {}
 
@@ -117,16 +118,20 @@ class RoutingEnv(ParallelEnv):
     def reset(self, seed: int | None = None, options: dict | None = None) -> tuple[dict, dict]:
         observations = self.batch.reset(seed, options)
         self.agents = list(self.possible_agents)
-        return self._dicts(observations[0], {})
+        # SuperSuit lets these infos overwrite those of the final step, and TorchRL needs the same
+        # keys in both. So, unless it is seeded anew, an episode opens with the last one's.
+        self._over &= self.batch.episodes.number > 0
+        return self._dicts(observations[0])
 
     def step(self, actions: Mapping[str, Any]) -> tuple[dict, dict, dict, dict, dict]:
         return self._play(self.gather(actions))
 
     def _play(self, checked: np.ndarray) -> tuple[dict, dict, dict, dict, dict]:
         observations, rewards, over = self.batch.step(checked)
+        self._over = over
         if over:
             self.agents = []
-        seen, infos = self._dicts(observations[0], {"TimeLimit.truncated": over})
+        seen, infos = self._dicts(observations[0])
         paid = self._by_name(rewards[0].tolist())
         return seen, paid, self._flags[False].copy(), self._flags[over].copy(), infos
 
@@ -173,8 +178,9 @@ class RoutingEnv(ParallelEnv):
         named.update(zip(self.players, values, strict=False))
         return named
 
-    def _dicts(self, observations: Any, extra: dict[str, Any]) -> tuple[dict, dict]:
-        info = {key: float(value[0]) for key, value in self.batch.scores.items()} | extra
+    def _dicts(self, observations: Any) -> tuple[dict, dict]:
+        info = {key: float(value[0]) for key, value in self.batch.scores.items()}
+        info["TimeLimit.truncated"] = self._over
         infos = list(map(dict.copy, [info] * len(self.players)))
         if self._own_spaces:
             observations = [

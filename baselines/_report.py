@@ -1,0 +1,27 @@
+"""Where the baseline scripts put their tables and figures."""
+
+import os
+from pathlib import Path
+
+from wardrop_env import plots
+
+RESULTS = Path(os.environ.get("BASELINES_OUT", Path(__file__).parent / "results"))
+
+
+def table(name, caption, rows):
+    """Print a list of dicts as a Markdown table, and keep it as `name.md`."""
+    lines = [list(rows[0]), ["---"] * len(rows[0]), *(row.values() for row in rows)]
+    cells = [[f"{v:.3g}" if isinstance(v, float) else str(v) for v in line] for line in lines]
+    text = f"{caption}\n\n" + "".join(f"| {' | '.join(line)} |\n" for line in cells)
+    print(text, flush=True)
+    RESULTS.mkdir(parents=True, exist_ok=True)
+    (RESULTS / f"{name}.md").write_text(text)
+
+
+def figure(name, page):
+    plots.save(page, RESULTS / f"{name}.png")
+
+
+def gaps(run, *rounds):
+    """A run's mean relative gap in some rounds, as table cells."""
+    return {f"round {t:,}": float(run.relative_gap[:, t - 1].mean()) for t in rounds}

@@ -1,0 +1,137 @@
+import numpy as np
+import pytest
+import supersuit
+import torch
+from sb3_contrib import MaskablePPO
+from stable_baselines3 import PPO
+from stable_baselines3.common.callbacks import BaseCallback, EvalCallback
+from stable_baselines3.common.logger import configure
+from stable_baselines3.common.vec_env import VecMonitor, VecNormalize
+
+import wardrop_env as wardrop
+from wardrop_env import control, noise, routing_v0, training
+
+SETTING = {"game": "five_players", "drivers": 8, "noise": 0.1, "max_cycles": 5}
+SMALL = {"n_steps": 10, "batch_size": 80, "n_epochs": 1}
+
+
+def weights(model):
+    return torch.cat([p.detach().ravel() for p in model.policy.parameters()]).tolist()
+
+
+def test_a_seed_gives_the_same_weights():
+    def train(seed):
+        return weights(
+            PPO("MlpPolicy", routing_v0.sb3_env(2, **SETTING), seed=seed, **SMALL).learn(480)
+        )
+
+    assert train(1) == train(1) != train(2)
+
+
+def test_truncation_and_terminal_observations():
+    venv, arrays = routing_v0.sb3_env(2, **SETTING), routing_v0.vector_env(2, **SETTING)
+    venv.seed(3), venv.reset(), arrays.reset(seed=3)
+    for t in range(1, 7):
+        observations, rewards, done, infos = venv.step(np.arange(16) % 4)
+        expected = arrays.step(np.arange(16).reshape(2, 8) % 4)
+        np.testing.assert_array_equal(observations, expected[0].reshape(16, -1))
+        np.testing.assert_allclose(rewards, expected[1].ravel(), rtol=1e-6)
+        assert done.tolist() == [info["TimeLimit.truncated"] for info in infos] == [t == 5] * 16
+        assert infos[9]["potential_gap"] == expected[4]["potential_gap"][1]
+        np.testing.assert_equal(
+            infos[9].get("terminal_observation"), expected[4]["final_obs"][1, 1] if t == 5 else None
+        )
+
+
+def test_supersuit_sees_the_final_infos():
+    venv = supersuit.pettingzoo_env_to_vec_env_v1(routing_v0.parallel_env(drivers=2, max_cycles=2))
+    venv.reset(seed=0)
+    infos = [venv.step(np.array([1, 1]))[4][0] for _ in range(3)]
+    assert [info["TimeLimit.truncated"] for info in infos] == [False, True, False]
+    assert [info["potential_gap"] for info in infos] == [pytest.approx(0.5)] * 3
+
+
+def test_wrappers_and_callbacks(tmp_path):
+    def make():
+        return VecNormalize(VecMonitor(routing_v0.sb3_env(2, **SETTING)))
+
+    model = PPO("MlpPolicy", make(), seed=0, **SMALL)
+    model.set_logger(configure(str(tmp_path), ["csv"]))
+    checks = EvalCallback(make(), eval_freq=10, deterministic=False, verbose=0)
+    model.learn(480, callback=[checks, training.GapCallback()])
+    model.logger.close()
+    assert -10 < checks.best_mean_reward < -4
+    assert model.ep_info_buffer[0]["l"] == 5
+    assert "wardrop/potential_gap" in (tmp_path / "progress.csv").read_text()
+
+
+def test_maskable_ppo_never_takes_a_surplus_index():
+    class Watch(BaseCallback):
+        def _on_step(self):
+            taken.append(self.locals["actions"].copy())
+            return True
+
+    taken, venv = [], routing_v0.sb3_env(2, **SETTING)
+    MaskablePPO("MlpPolicy", venv, seed=0, **SMALL).learn(480, callback=Watch())
+    assert np.max(taken, axis=0).tolist() == (venv.action_masks().sum(axis=1) - 1).tolist()
+
+
+def test_evaluate_samples_and_is_seeded():
+    model = PPO("MlpPolicy", routing_v0.sb3_env(1, "braess", drivers=60), seed=0, n_steps=64)
+    state = torch.get_rng_state()
+    first, second = (
+        wardrop.evaluate(model, "braess", 3, drivers=60, seed=1, record="choices") for _ in "12"
+    )
+    assert set(first.choices[0, 0]) == {0, 1, 2}
+    np.testing.assert_array_equal(first.choices, second.choices)
+    assert torch.equal(state, torch.get_rng_state())
+    with pytest.raises(ValueError, match="observations of shape"):
+        wardrop.evaluate(model, "pigou", drivers=2)
+
+
+def test_ppo_finds_the_paradox_and_its_model_is_tied_to_the_game(tmp_path):
+    policy = training.train_drivers(
+        "braess", drivers=20, steps=600_000, noise=noise.Multiplicative(0.01)
+    )
+    training.save(policy, tmp_path / "model.zip")
+    loaded = training.load(tmp_path / "model.zip", "braess")
+    assert (weights(loaded.model), loaded.settings) == (weights(policy.model), policy.settings)
+    assert wardrop.evaluate(loaded, "braess", runs=5, seed=9).summary(20)["relative_gap"] < 1e-3
+    with pytest.raises(ValueError, match=r"trained on braess.*cannot play two_populations"):
+        training.load(tmp_path / "model.zip", "two_populations")
+    with pytest.raises(ValueError, match="cannot play two_populations"):
+        wardrop.evaluate(loaded, "two_populations")
+    with pytest.raises(ValueError, match="normalize=True"):
+        wardrop.evaluate(loaded, "braess", normalize=False)
+
+
+def test_ctrl_c_keeps_the_model_so_far():
+    class Interrupt(BaseCallback):
+        def _on_step(self):
+            if self.num_timesteps > 130_000:
+                raise KeyboardInterrupt
+            return True
+
+    policy = training.train_drivers("braess", drivers=20, steps=10**9, callback=Interrupt())
+    assert (
+        wardrop.evaluate(policy, "braess", seed=0).summary(20)["relative_gap"]
+        < policy.curve[0][1] / 2
+    )
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "action", "steps"),
+    [("ppo", "paths", 400_000), ("ppo", "edges", 400_000), ("sac", None, 20_000)],
+)
+def test_a_trained_controller(tmp_path, algorithm, action, steps):
+    problem = control.Problem("two_populations", 0.3, 20)
+    learned = training.train_controller(problem, algorithm=algorithm, action=action, steps=steps)
+    training.save(learned, tmp_path / "model.zip")
+    loaded = training.load(tmp_path / "model.zip")
+    result = control.evaluate(problem, loaded)
+    assert result.mean_delay == pytest.approx(min(delay for _, delay in learned.curve))
+    assert result.recovered > 0.85 * control.evaluate(problem, control.Greedy()).recovered
+    with pytest.raises(ValueError, match=r"fraction 0.3.*fraction 0.5"):
+        control.evaluate(control.Problem("two_populations", 0.5, 20), loaded)
+    with pytest.raises(ValueError, match="cannot play braess"):
+        control.evaluate(control.Problem("braess", 0.3, 20), loaded)
