@@ -86,10 +86,23 @@ def test_it_is_computed_once():
 
 
 def test_a_solve_that_stalls_raises():
-    game = wardrop.Game([("s", "t", lambda x: 2.0 * (x > 0.3)), ("s", "t", 1)], {("s", "t"): 1})
+    game = wardrop.games.city(nodes=25, pairs=100, congestion=5)
     with pytest.raises(wardrop.ConvergenceError, match="stalled"):
-        wardrop.equilibrium(game)
+        wardrop.equilibrium(game, gap=1e-30)
     assert not game.solved
+
+
+def test_pairs_that_share_a_steep_edge_and_differ_on_flat_ones():
+    steep, flat = costs.Affine(1, 0), costs.Affine(1e-9, 1)
+    edges = [
+        ("a", "p", flat),
+        ("a", "q", costs.Affine(2e-9, 1)),
+        ("b", "p", costs.Affine(2e-9, 1)),
+        ("b", "q", flat),
+    ]
+    edges += [("p", "t", steep), ("q", "t", steep)]
+    game = wardrop.Game(edges, {("a", "t"): 3, ("b", "t"): 3})
+    np.testing.assert_allclose(game.equilibrium().edge_flows, [2, 1, 1, 2, 3, 3], atol=0.01)
 
 
 def test_a_falling_marginal_cost_has_no_optimum_but_still_plays():

@@ -104,9 +104,6 @@ def test_a_download_is_checked_and_cached(server, tmp_path):
     assert catalogue.fetch("net.txt", digest, url).read_text() == "roads"
 
 
-@pytest.mark.filterwarnings(
-    "ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning"
-)
 def test_a_failed_download_says_what_to_put_where(server, tmp_path):
     digest, url = server
     with pytest.raises(ValueError, match="WARDROP_DATA") as caught:

@@ -29,7 +29,19 @@ _HOMES = {
     "simulate": "simulation",
     "social_optimum": "games",
 }
-_MODULES = ("agents", "control", "costs", "games", "noise", "plots", "routing_v0", "training")
+_MODULES = (
+    "agents",
+    "bench",
+    "control",
+    "costs",
+    "estimation",
+    "games",
+    "noise",
+    "plots",
+    "routing_v0",
+    "theory",
+    "training",
+)
 __all__ = [*_HOMES, *_MODULES]
 
 if TYPE_CHECKING:

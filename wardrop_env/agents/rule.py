@@ -55,10 +55,13 @@ class Rule(ABC):
     Attributes:
         feedback: The level that the rule needs: `"bandit"`, `"semi_bandit"` or `"full"`.
         needs_drivers: Whether it only works for drivers, who sample one path.
+        search: The (low, high) of each dataclass field that `bench` tunes; on a log scale unless
+            low is 0. `None`: the first float field, from 1/16 to 16 times its value.
     """
 
     feedback: ClassVar[str] = "full"
     needs_drivers: ClassVar[bool] = False
+    search: ClassVar[Any] = None
 
     def first(self, start: Floats) -> Floats:
         """The strategy of round 1. `start` is uniform, unless the user gave another."""
@@ -87,6 +90,8 @@ class Decaying:
 
     rate: float = 1.0
     decay: float = 0.5
+
+    search: ClassVar[Any] = {"rate": (0.5, 128.0), "decay": (0.0, 0.8)}
 
     def __post_init__(self) -> None:
         checks.number("rate", self.rate)

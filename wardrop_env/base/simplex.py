@@ -61,6 +61,18 @@ def softmax(scores: Floats, out: Floats) -> None:
 
 
 @kernel
+def best_of(scores: Floats, out: Floats) -> None:
+    """Share each column of `out` equally among the entries where `scores` is largest."""
+    source, entries = flat(scores), flat(out)
+    for i in range(len(entries)):
+        entries[i] = source[i]
+    lower_to_zero(out)
+    for i in range(len(entries)):
+        entries[i] = entries[i] == 0.0
+    normalise(out)
+
+
+@kernel
 def project(points: Floats) -> None:
     """Replace each column by the nearest point of the simplex (Michelot, 1986)."""
     paths, players = points.shape
@@ -84,3 +96,11 @@ def project(points: Floats) -> None:
     for k in range(paths):
         for i in range(players):
             points[k, i] = max(points[k, i] - level[i], 0.0)
+
+
+@kernel
+def move_towards(target: Floats, share: float, points: Floats) -> None:
+    """Move `points` a share of the way to `target`."""
+    source, moved = flat(target), flat(points)
+    for i in range(len(moved)):
+        moved[i] = (1 - share) * moved[i] + share * source[i]

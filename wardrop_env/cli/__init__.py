@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from wardrop_env.cli import control, games, run, train
+from wardrop_env.cli import bench, control, estimate, games, play, run, train
 
 app = typer.Typer(
     help="Routing games for reinforcement learning, scored against the exact equilibrium.",
@@ -17,6 +17,9 @@ app.command()(games.games)
 app.command()(games.solve)
 app.command()(run.run)
 app.command()(control.control)
+app.command()(bench.bench)
+app.command()(estimate.estimate)
+app.command()(play.play)
 app.add_typer(train.app, name="train")
 
 

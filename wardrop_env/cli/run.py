@@ -32,6 +32,7 @@ def run(
     csv: options.Csv = None,
     figure: options.Figure = None,
     gif: Annotated[Path | None, typer.Option(help="Animate the first rule's first run.")] = None,
+    log: Annotated[Path | None, typer.Option(help="Write that run for `wardrop estimate`.")] = None,
 ) -> None:
     """Let learning rules play a game, and score them against its equilibrium."""
     from functools import partial
@@ -71,6 +72,10 @@ def run(
         draw_runs(results, figure)
     if gif:
         play(next(iter(rules.values())), record="flows").save_gif(gif)
+    if log:
+        from wardrop_env.estimation.log import record_for, write_log
+
+        write_log(play(next(iter(rules.values())), record=record_for(drivers is not None)), log)
 
 
 def show_runs(results: "dict[str, Run]", title: str, last: int = 1) -> None:

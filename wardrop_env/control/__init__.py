@@ -1,5 +1,6 @@
 """A central authority routes a fraction of the traffic, while the rest keeps learning."""
 
+from wardrop_env.control.adaptive import AdaptiveMPC
 from wardrop_env.control.adjoint import Adjoint
 from wardrop_env.control.controller import Controller, NoControl, Plan, Situation
 from wardrop_env.control.disturbances import DemandChange, Disturbance, Incident, RandomIncidents
@@ -13,6 +14,7 @@ from wardrop_env.control.stackelberg import LargestLatencyFirst, Scale
 
 __all__ = [
     "MPC",
+    "AdaptiveMPC",
     "Adjoint",
     "Controller",
     "DemandChange",

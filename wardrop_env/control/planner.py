@@ -72,6 +72,10 @@ class Planner:
         self._tape.strategies[0] = self._traffic.state.strategies
         self._tape.first_state[:] = self._traffic.state.states
 
+    def set_rate(self, rate: float) -> None:
+        """Change the model's `rate`, which is the first parameter of every rule that has one."""
+        self._traffic.state.parameters[:, 0] = rate
+
     def _inside(self, plan: Floats) -> Floats:
         plan, (horizon, paths) = (
             np.asarray(plan, dtype=np.float64),

@@ -134,7 +134,8 @@ def _drive(
 
 @lean
 def _split(splits: Floats, first: Ints, counts: Ints, weights: Floats, flows: Floats) -> None:
+    flat(flows)[:] = 0.0
     for i in range(splits.shape[1]):
         for k in range(counts[i]):
             for r in range(splits.shape[0]):
-                flows[first[i] + k, r] = weights[i] * splits[r, i, k]
+                flows[first[i] + k, r] += weights[i] * splits[r, i, k]

@@ -31,11 +31,19 @@ from wardrop_env.simulation.traffic import Traffic
 class Batch:
     """The runs `runs` of one setting. Arrays are (runs, the user's players, ...).
 
-    `routed` is the fraction of demand that the players leave to a controller.
+    `routed` is the fraction of demand that the players leave to a controller. `players`
+    replaces those that `settings.drivers` stands for.
     """
 
-    def __init__(self, settings: Settings, runs: Sequence[int], routed: Any = 0.0) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        runs: Sequence[int],
+        routed: Any = 0.0,
+        players: Players | None = None,
+    ) -> None:
         self.settings, self.max_cycles, self.routed = settings, settings.max_cycles, routed
+        self._players = players
         self.episodes, self.screen = Episodes(runs), Screen(settings.render_mode)
         game = cities.draw(settings.cities, 0) if settings.cities else load(settings.game)
         paths = cities.PATHS if settings.cities else int(game.path_set.counts.max())
@@ -52,7 +60,7 @@ class Batch:
         marginal = s.reward == "marginal"
         aim = objective.Objective(game, s.tolls, social=s.reward != "own", marginal=marginal)
         self.game, self.roads = game, Roads(aim, len(self.episodes.runs), s.noise)
-        everyone = Players.of(game, s.drivers)
+        everyone = self._players or Players.of(game, s.drivers)
         left = 1 - checks.one_each(
             "the controller's fraction", self.routed, len(game.pairs), "pair", 1.0
         )

@@ -5,6 +5,7 @@ costs and the gap of each solve. The other arrays hold the edges, demand, paths 
 """
 
 import dataclasses
+import io
 import json
 import zipfile
 import zlib
@@ -25,6 +26,11 @@ _FORMULAS: dict[str, Any] = {t.__name__: t for t in (costs.Affine, costs.BPR, co
 
 
 def write(game: Game, path: Path) -> None:
+    with replacing(path) as file:
+        file.write(to_bytes(game))
+
+
+def to_bytes(game: Game) -> bytes:
     solves = {"equilibrium": game.equilibrium()}
     with suppress(ValueError, ConvergenceError):
         solves["social_optimum"] = game.social_optimum()
@@ -48,8 +54,8 @@ def write(game: Game, path: Path) -> None:
     for kind, paths in {"paths": game.path_set, **{k: s.paths for k, s in solves.items()}}.items():
         arrays |= {f"{kind}_{name}": array for name, array in paths._asdict().items()}
     arrays |= {f"{kind}_flows": solution.path_flows for kind, solution in solves.items()}
-    with replacing(path) as file:
-        np.savez_compressed(file, **arrays)
+    np.savez_compressed(file := io.BytesIO(), **arrays)
+    return file.getvalue()
 
 
 def _describe(game: Game, edge: int) -> list[Any]:
@@ -65,9 +71,9 @@ def _plain(value: Any) -> Any:
     raise ValueError(f"cannot save {value!r}: node names must be text, numbers or tuples of those")
 
 
-def read(path: Path) -> Game:
+def read(path: Path | io.BytesIO) -> Game:
     try:
-        with path.open("rb") as file, np.load(file) as archive:
+        with path.open("rb") if isinstance(path, Path) else path as file, np.load(file) as archive:
             header = json.loads(archive["header"].tobytes())
             if header["format"] != "wardrop-game":
                 raise KeyError("format")

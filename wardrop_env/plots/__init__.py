@@ -1,6 +1,6 @@
 """Drawing, from a game and arrays."""
 
-from wardrop_env.plots.curves import curve, literal, new_axes, save, zoom_past_start
+from wardrop_env.plots.curves import curve, literal, new_axes, save, tidy, zoom_past_start
 from wardrop_env.plots.network import NetworkDrawing, draw
 from wardrop_env.plots.picture import Picture, save_gif
 from wardrop_env.plots.text import as_text
@@ -15,5 +15,6 @@ __all__ = [
     "new_axes",
     "save",
     "save_gif",
+    "tidy",
     "zoom_past_start",
 ]

@@ -5,8 +5,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from wardrop_env.base import checks
 from wardrop_env.base.arrays import Floats, Ints
 from wardrop_env.base.files import PathLike

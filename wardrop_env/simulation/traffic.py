@@ -7,7 +7,7 @@ import numpy as np
 from wardrop_env.agents.compiled import CompiledRule, is_compiled
 from wardrop_env.agents.rule import Seen, checked_update, on_simplex
 from wardrop_env.base import memory, random, threads
-from wardrop_env.base.arrays import Floats, Ints, Keys, aligned, offsets, read_only
+from wardrop_env.base.arrays import Floats, Ints, Keys, aligned, offsets
 from wardrop_env.engine.own_edges import OwnEdges
 from wardrop_env.engine.roads import Roads, deposit
 from wardrop_env.noise import Custom
@@ -120,7 +120,7 @@ class Traffic:
         s.keys[:] = random.fold(keys[random.CHOICES], numbers[:, None]).ravel()
         self._states: dict[int, Any] = {}
         for group in layout.groups:
-            rule, compiled, begun = group.rule, is_compiled(group.rule), None
+            compiled, begun = is_compiled(group.rule), None
             for b in group.blocks:
                 strategy, state = self.block(b)
                 if start is not None:
@@ -203,7 +203,7 @@ class Traffic:
             pairs = np.repeat(self.layout.players.pairs[self.layout.members(group.blocks)], runs)
             edges = int(self._own_edges.counts[pairs].max())
             if b not in self._incidence:
-                self._incidence[b] = read_only(self._own_edges.incidence(pairs, group.paths, edges))
+                self._incidence[b] = self._own_edges.incidence(pairs, group.paths, edges)
             more["incidence"] = self._incidence[b]
             more["edge_costs"] = self._own_edges.reveal(
                 pairs,

@@ -1,17 +1,20 @@
 """The two solves: on the whole network, and on a fixed set of paths."""
 
+import math
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from wardrop_env.base.arrays import Floats, owners, read_only
+from wardrop_env.base.progress import Progress
 from wardrop_env.costs.table import CostTable
 from wardrop_env.network.graph import Graph
 from wardrop_env.network.pairs import Pairs, ShortestPaths
 from wardrop_env.network.paths import PathList, PathSet
 from wardrop_env.solver.shifts import equalise, without_shared
 
-_PATIENCE = 200  # iterations in which the gap must at least halve
+_PATIENCE = 60  # iterations in which the gap must at least halve
 _SWEEPS = 30  # an iteration
 
 
@@ -71,7 +74,14 @@ class _Watch:
     """Measures the gap of each iteration, and gives up when it has stopped falling."""
 
     def __init__(self, goal: float) -> None:
-        self.goal, self.best, self.idle = goal, np.inf, 0
+        self.goal, self.best, self.idle, self.crawling = goal, np.inf, 0, False
+
+    def iterations(self) -> Iterator[None]:
+        """Endless, with a progress bar for the digits of the gap."""
+        with Progress("solving", -math.log(self.goal)) as bar:
+            while True:
+                yield
+                bar.update(-math.log(min(self.best, 1.0)))
 
     def reached(self, path_flows: Floats, path_costs: Floats, least: Floats) -> bool:
         self.total = float((path_flows * path_costs).sum())
@@ -82,12 +92,33 @@ class _Watch:
         self.idle += 1
         if self.gap < self.best / 2:
             self.best, self.idle = self.gap, 0
+        self.crawling |= self.idle >= 2
         if self.idle > _PATIENCE:
             raise ConvergenceError(
                 f"the solve stalled at gap {self.gap:.1e}, short of {self.goal:.1e}; "
-                "costs that jump or are nearly vertical can cause this"
+                "costs that jump, or extreme congestion, can cause this"
             )
         return self.gap <= self.goal
+
+
+class _Balancer:
+    """Shifts pair by pair, and adds a joint step once that crawls."""
+
+    def __init__(self, watch: _Watch) -> None:
+        self._watch, self._damping = watch, 1e-4
+
+    def run(
+        self, table: CostTable, distinct: PathSet, path_flows: Floats, loads: Floats, goal: float
+    ) -> None:
+        equalise(table, distinct, path_flows, loads, 0.0 if self._watch.crawling else goal, _SWEEPS)
+        if self._watch.crawling:  # most solves finish without, and so never import SciPy
+            from wardrop_env.solver.newton import joint_step
+
+            before = path_flows.copy()
+            step = joint_step(table, distinct, path_flows, loads, self._damping)
+            self._damping = min(max(self._damping * (0.03 if step > 0.3 else 10), 1e-14), 1e-2)
+            np.maximum(loads + distinct.load(path_flows - before, len(loads)), 0, out=loads)
+            equalise(table, distinct, path_flows, loads, 0.0, 3)
 
 
 def solve(graph: Graph, pairs: Pairs, demand: Floats, table: CostTable, gap: float) -> Solution:
@@ -97,18 +128,20 @@ def solve(graph: Graph, pairs: Pairs, demand: Floats, table: CostTable, gap: flo
     shortest = ShortestPaths(graph, pairs)
     _, found = shortest.find(free_flow, np.full(pair_count, np.inf))
     paths, path_flows = found.select(np.argsort(found.pairs), pair_count), demand.copy()
-    watch = _Watch(gap)
-    while True:
+    balancer = _Balancer(watch := _Watch(gap))
+    for _ in watch.iterations():
         loads = paths.load(path_flows, edge_count)
         costs = table.at(loads)[0]
         known, path_costs = paths.listed(), paths.sums(costs)
         cheapest = paths.least(path_costs)
         distances, found = shortest.find(costs, cheapest * (1 - gap / 4))
         if watch.reached(path_flows, path_costs, distances[known.pairs]):
-            return Solution.of(table, paths, path_flows, watch.gap)
+            break
 
         both = PathList.join([known, found])
-        useful = (path_flows > 0) | (path_costs == cheapest[known.pairs])
+        # Unused paths are dropped, but not close rivals in a crawl: they would only come back.
+        rivals = cheapest * (1 + 1e3 * watch.gap * watch.crawling)
+        useful = (path_flows > 0) | (path_costs <= rivals[known.pairs])
         kept = np.flatnonzero(np.concatenate([useful, np.ones(len(found.pairs), dtype=bool)]))
         order = kept[np.argsort(both.pairs[kept], kind="stable")]
         paths = both.select(order, pair_count)
@@ -117,7 +150,8 @@ def solve(graph: Graph, pairs: Pairs, demand: Floats, table: CostTable, gap: flo
         # There is no point in balancing far beyond what the paths still missing would gain.
         missing = float((demand * (cheapest - distances)).sum())
         goal = max(0.02 * missing * min(1.0, 1e2 * watch.gap**0.5), gap * watch.total / 4)
-        equalise(table, without_shared(paths, edge_count), path_flows, loads, goal, _SWEEPS)
+        balancer.run(table, without_shared(paths, edge_count), path_flows, loads, goal)
+    return Solution.of(table, paths, path_flows, watch.gap)
 
 
 class FixedPaths:
@@ -138,7 +172,7 @@ class FixedPaths:
     ) -> float:
         """Turn `path_flows` into an equilibrium on top of a fixed `background` flow on the
         edges, and return the gap reached."""
-        watch = _Watch(gap)
+        balancer = _Balancer(watch := _Watch(gap))
         while True:
             loads = self.paths.load(path_flows, self._edge_count) + background
             path_costs = self.paths.sums(table.at(loads)[0])
@@ -146,7 +180,7 @@ class FixedPaths:
             if watch.reached(path_flows, path_costs, cheapest[self._pairs]):
                 return watch.gap
             goal = max(1e-4 * watch.excess, gap * watch.total / 2)
-            equalise(table, self._distinct, path_flows, loads, goal, _SWEEPS)
+            balancer.run(table, self._distinct, path_flows, loads, goal)
 
     def solve(self, demand: Floats, table: CostTable, gap: float) -> Solution:
         path_flows = self.on_first_paths(demand)

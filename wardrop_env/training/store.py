@@ -26,6 +26,11 @@ _ALGORITHMS: dict[str, Any] = {"PPO": PPO, "SAC": SAC}
 
 def save(trained: TrainedPolicy | control.Learned, path: PathLike) -> None:
     """Write what `train_drivers` or `train_controller` returned."""
+    with replacing(path) as file:
+        file.write(to_bytes(trained))
+
+
+def to_bytes(trained: TrainedPolicy | control.Learned) -> bytes:
     model = trained.model
     header = {"version": VERSION, "algorithm": type(model).__name__, "curve": trained.curve}
     if header["algorithm"] not in _ALGORITHMS:
@@ -41,11 +46,10 @@ def save(trained: TrainedPolicy | control.Learned, path: PathLike) -> None:
     model.save(buffer, exclude=["_last_obs", "_last_original_obs", "_last_episode_starts"])
     with zipfile.ZipFile(buffer, "a") as archive:
         archive.writestr(_MEMBER, json.dumps(header))
-    with replacing(path) as file:
-        file.write(buffer.getvalue())
+    return buffer.getvalue()
 
 
-def load(path: PathLike, game: games.GameLike | None = None) -> Any:
+def load(path: PathLike | io.BytesIO, game: games.GameLike | None = None) -> Any:
     """A `TrainedPolicy` for `evaluate`, or a controller for `control.evaluate`.
 
     Either refuses to play another game than its own; given `game`, that is checked at once.

@@ -1,0 +1,40 @@
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from wardrop_env.agents.compiled import CompiledRule, Round, rate_now
+from wardrop_env.agents.hedge import Hedge
+from wardrop_env.agents.rule import Decaying
+from wardrop_env.base.arrays import Floats
+from wardrop_env.base.simplex import (
+    move_towards,
+    softmax,
+)
+
+
+@dataclass(frozen=True)
+class AcceleratedMD(Decaying, CompiledRule):
+    """Nesterov's acceleration of entropic mirror descent (Tseng, 2008; Lan, 2012):
+
+        z' ∝ z · exp(-t · η · cost),    y' = y + 2/(t+1) · (z' - y),    x' = y' + 2/(t+2) · (z' - y')
+
+    with η = rate · t^-decay. x is played and scored; the guarantee is for y, a weighted average
+    of the z, which stays within O(1/t) of it. Needs full feedback.
+    """
+
+    search: ClassVar = {"rate": (0.05, 16.0), "decay": (0.0, 1.0)}
+
+    def init(self, strategy: Floats) -> Floats:
+        return np.hstack([Hedge().init(strategy), strategy])
+
+    @staticmethod
+    def kernel(strategy: Floats, state: Floats, seen: Round, parameters: Floats) -> None:
+        paths, rate = len(strategy), seen.t * rate_now(seen, parameters)
+        logits, average = state[:paths], state[paths:]
+        for k in range(paths):
+            for i in range(strategy.shape[1]):
+                logits[k, i] -= rate * seen.path_costs[k, i]
+        softmax(logits, strategy)
+        move_towards(strategy, 2 / (seen.t + 1), average)
+        move_towards(average, 1 - 2 / (seen.t + 2), strategy)

@@ -1,0 +1,69 @@
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from wardrop_env.agents.compiled import CompiledRule, Round
+from wardrop_env.agents.hedge import Hedge
+from wardrop_env.base import checks
+from wardrop_env.base.arrays import Floats
+from wardrop_env.base.simplex import (
+    lower_to_zero,
+    move_towards,
+    softmax,
+)
+
+
+@dataclass(frozen=True)
+class AdaWeight(CompiledRule):
+    """Adaptive exponential weights (Vu, Antonakopoulos and Mertikopoulos, 2021).
+
+    Iteration n takes two rounds, and both are played and scored. With θ = 2 / (n + 1), and X the
+    last recommendation:
+
+        test:       play X + θ · (softmax(η · Y) - X), and see the costs c~
+        recommend:  play X' = X + θ · (softmax(η · (Y - n · c~)) - X), and see the costs c
+        Y' = Y - n · c,    η' = rate / sqrt(1 + Σ over iterations of (n · max |c - c~|)²)
+
+    Each player takes the maximum over its own paths, where the paper takes it over all.
+    Needs full feedback.
+    """
+
+    rate: float = 1.0
+
+    search: ClassVar = {"rate": (0.25, 64.0)}
+
+    def __post_init__(self) -> None:
+        checks.positive("rate", self.rate)
+
+    def init(self, strategy: Floats) -> Floats:
+        scores, zeros = Hedge().init(strategy) / self.rate, np.zeros_like(strategy)
+        return np.hstack([scores, strategy, zeros, np.ones((len(strategy), 1))])
+
+    @staticmethod
+    def kernel(strategy: Floats, state: Floats, seen: Round, parameters: Floats) -> None:
+        (paths, players), n, tested = strategy.shape, (seen.t + 1) // 2, seen.t % 2 == 1
+        scores, recommended, test_costs = (
+            state[:paths],
+            state[paths : 2 * paths],
+            state[2 * paths : -1],
+        )
+        squares, surprise, rates = state[-1], np.zeros(players), np.empty(players)
+        for k in range(paths):
+            for i in range(players):
+                if tested:
+                    test_costs[k, i] = seen.path_costs[k, i]
+                else:
+                    scores[k, i] -= n * seen.path_costs[k, i]
+                    surprise[i] = max(surprise[i], abs(seen.path_costs[k, i] - test_costs[k, i]))
+        for i in range(players):
+            squares[i] += (n * surprise[i]) ** 2
+            rates[i] = parameters[0] / np.sqrt(squares[i])
+        lower_to_zero(scores)
+        for k in range(paths):
+            for i in range(players):
+                strategy[k, i] = rates[i] * (scores[k, i] - tested * n * test_costs[k, i])
+        softmax(strategy, strategy)
+        move_towards(recommended, 1 - 2 / (n + 1 if tested else n + 2), strategy)
+        if tested:
+            move_towards(strategy, 1.0, recommended)

@@ -1,0 +1,33 @@
+from dataclasses import dataclass
+
+from wardrop_env.agents.compiled import CompiledRule, Round, rate_now
+from wardrop_env.agents.hedge import Hedge
+from wardrop_env.agents.rule import Decaying
+from wardrop_env.base.arrays import Floats
+from wardrop_env.base.simplex import (
+    lower_to_zero,
+    softmax,
+)
+
+
+@dataclass(frozen=True)
+class OptimisticHedge(Decaying, CompiledRule):
+    """Hedge that expects the last costs to repeat (Rakhlin and Sridharan, 2013):
+
+        z' = z - η · cost,    x' ∝ exp(z' - η · cost),    η = rate · t^-decay
+
+    Needs full feedback.
+    """
+
+    def init(self, strategy: Floats) -> Floats:
+        return Hedge().init(strategy)
+
+    @staticmethod
+    def kernel(strategy: Floats, state: Floats, seen: Round, parameters: Floats) -> None:
+        rate = rate_now(seen, parameters)
+        for k in range(len(strategy)):
+            for i in range(strategy.shape[1]):
+                state[k, i] -= rate * seen.path_costs[k, i]
+                strategy[k, i] = state[k, i] - rate * seen.path_costs[k, i]
+        lower_to_zero(state)
+        softmax(strategy, strategy)

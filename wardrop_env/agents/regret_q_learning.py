@@ -1,0 +1,52 @@
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from wardrop_env.agents.compiled import CompiledRule, Round
+from wardrop_env.agents.q_learning import epsilon_greedy
+from wardrop_env.base import checks
+from wardrop_env.base.arrays import Floats
+
+
+@dataclass(frozen=True)
+class RegretQLearning(CompiledRule):
+    """Q-learning on estimated regret (Ramos, da Silva and Bazzan, 2017).
+
+    A driver takes each path's cost in a round to be the last one that it met there (at first 0),
+    and m(p) is the mean of that over all rounds. With α = step_decay^t and ε = epsilon_decay^t:
+
+        Q'(taken) = Q(taken) + α · (min m - m(taken) - Q(taken))
+
+    and play is ε-greedy. Needs drivers, and bandit feedback only.
+    """
+
+    step_decay: float = 0.99
+    epsilon_decay: float = 0.99
+
+    feedback = "bandit"
+    needs_drivers = True
+    search: ClassVar = {"step_decay": (0.98, 1.0), "epsilon_decay": (0.9, 0.999)}
+
+    def __post_init__(self) -> None:
+        checks.number("step_decay", self.step_decay, high=1.0)
+        checks.number("epsilon_decay", self.epsilon_decay, high=1.0)
+
+    def init(self, strategy: Floats) -> Floats:
+        return np.tile(np.zeros_like(strategy), 3)
+
+    @staticmethod
+    def kernel(strategy: Floats, state: Floats, seen: Round, parameters: Floats) -> None:
+        (paths, drivers), t = strategy.shape, float(seen.t)
+        values, last, means = state[:paths], state[paths : 2 * paths], state[2 * paths :]
+        least, step = np.full(drivers, np.inf), parameters[0] ** t
+        for k in range(paths):
+            for i in range(drivers):
+                last[k, i] = seen.cost[i] if seen.choice[i] == np.uint32(k) else last[k, i]
+                means[k, i] += (last[k, i] - means[k, i]) * (1 / t)
+                least[i] = min(least[i], means[k, i])
+        for k in range(paths):
+            for i in range(drivers):
+                error = least[i] - means[k, i] - values[k, i]
+                values[k, i] += step * error if seen.choice[i] == np.uint32(k) else 0.0
+        epsilon_greedy(values, parameters[1] ** t, strategy)

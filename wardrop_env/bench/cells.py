@@ -1,0 +1,121 @@
+"""A cell is one entrant on one game at one noise level: tuned, scored, and kept on disk."""
+
+import dataclasses
+import hashlib
+import json
+import math
+import pickle
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from wardrop_env.agents.rule import Rule, on_simplex
+from wardrop_env.base.files import replacing
+from wardrop_env.bench import scores
+from wardrop_env.bench.entrants import Entrant, trials
+from wardrop_env.bench.identity import package_hash
+from wardrop_env.bench.suite import TUNING_SEED
+from wardrop_env.envs.scoring import evaluate
+from wardrop_env.simulation import Run
+
+VERSION = 1
+SCORES = (
+    "final_gap",
+    "area",
+    "log_area",
+    *scores.THRESHOLDS,
+    "regret",
+    "rate",
+    "average_gap",
+    "seconds",
+)
+_CURVE_POINTS = 80
+_SMALL = 1000  # players; on fewer, runs vary so much that tuning takes three seeds
+
+
+@dataclass(frozen=True)
+class Cell:
+    entrant: Entrant
+    game: str  # its fingerprint
+    noise: float
+    rounds: int
+    drivers: int | None
+    seeds: tuple[int, ...]
+    tuning: int
+    code: str  # the hash of this package
+
+    @property
+    def key(self) -> str:
+        """A hash of everything that the result depends on."""
+        parts = [getattr(self, field.name) for field in dataclasses.fields(self)[1:]]
+        return hashlib.sha256(repr([VERSION, self.entrant.digest, *parts]).encode()).hexdigest()[
+            :32
+        ]
+
+
+def load(folder: Path, cell: Cell) -> dict[str, Any] | None:
+    try:
+        stored = json.loads((folder / f"{cell.key}.json").read_bytes())
+    except (FileNotFoundError, ValueError):
+        return None
+    return stored if isinstance(stored, dict) and stored.get("version") == VERSION else None
+
+
+def store(folder: Path, cell: Cell, result: dict[str, Any]) -> None:
+    with replacing(folder / f"{cell.key}.json") as file:
+        file.write(json.dumps({"version": VERSION, "rule": cell.entrant.name, **result}).encode())
+
+
+def play(cell: Cell, pickled_game: bytes) -> dict[str, Any]:
+    """The cell's result, or `{"error": ...}`. This is what a worker runs."""
+    try:
+        if cell.code != package_hash():
+            raise ValueError("this worker has another version of wardrop-env")
+        with np.errstate(all="ignore"):  # a rule that goes wrong is caught by its strategy
+            return _play(cell, pickle.loads(pickled_game))
+    except (Exception, SystemExit) as error:
+        return {"error": f"{type(error).__name__}: {error}"}
+
+
+def _play(cell: Cell, game: Any) -> dict[str, Any]:
+    given = cell.entrant.unpack()
+
+    def episode(agent: Any, seed: int, rounds: int = cell.rounds) -> Run:
+        settings = {"drivers": cell.drivers, "noise": cell.noise, "feedback": cell.entrant.feedback}
+        if not isinstance(agent, Rule):
+            settings |= {
+                "reward": "own",
+                "tolls": None,
+                "learners": None,
+                "others": None,
+                "max_cycles": rounds,
+            }
+        run = evaluate(agent, game, rounds, seed=seed, **settings)
+        on_simplex(run.strategies, run.strategies.shape, cell.entrant.name)
+        return run
+
+    def tuning_score(setting: dict[str, float]) -> float:
+        few = (cell.drivers or len(game.pairs)) < _SMALL and (cell.drivers or cell.noise)
+        try:
+            agent = dataclasses.replace(given, **setting) if setting else given
+            runs = [episode(agent, TUNING_SEED + i) for i in range(3 if few else 1)]
+        except (ValueError, ArithmeticError):  # a setting may be out of range, or diverge
+            return math.inf
+        return sum(scores.log_area(run.relative_gap[0]) for run in runs)
+
+    settings = trials(given, cell.tuning)
+    best = min(settings, key=tuning_score) if len(settings) > 1 else {}
+    agent = dataclasses.replace(given, **best) if best else given
+    episode(agent, TUNING_SEED, rounds=1)  # so that compiling is not timed
+    shown = np.unique(np.geomspace(1, cell.rounds, _CURVE_POINTS).round().astype(int))
+    runs = []
+    for seed in cell.seeds:
+        began = time.perf_counter()
+        run = episode(agent, seed)
+        seconds = time.perf_counter() - began
+        curve = run.relative_gap[0, shown - 1].tolist()
+        runs.append({"seed": seed, **scores.score(run), "seconds": seconds, "curve": curve})
+    return {"tuned": best, "trials": len(settings), "curve_rounds": shown.tolist(), "runs": runs}

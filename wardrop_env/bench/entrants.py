@@ -1,0 +1,120 @@
+"""Who takes part: rules, and trained policies."""
+
+import dataclasses
+import hashlib
+import io
+import math
+import pickle
+import sys
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from wardrop_env import agents
+from wardrop_env.agents.rule import Rule, check_rule
+from wardrop_env.bench.identity import Packed
+from wardrop_env.bench.suite import unused
+from wardrop_env.envs.policies import TrainedPolicy
+
+
+@dataclass(frozen=True)
+class Entrant:
+    """A rule or policy, packed to travel.
+
+    Attributes:
+        drivers: Whether it plays as drivers, rather than as populations.
+        only_on: The fingerprint of the one game that a policy can play.
+    """
+
+    name: str
+    feedback: str
+    drivers: bool
+    digest: str
+    payload: bytes
+    only_on: str | None = None
+
+    def unpack(self) -> Any:
+        if self.only_on is None:
+            return pickle.loads(self.payload)
+        from wardrop_env import training
+
+        return training.load(io.BytesIO(self.payload))
+
+
+def built_in() -> list[Rule]:
+    return [kind() for name, kind in sorted(agents.known_rules().items()) if name != "fixed"]
+
+
+def gather(given: Iterable[Any], folder: Path) -> list[Entrant]:
+    """Entrants from rules, rule names, trained policies and paths of saved ones. Modules and
+    files are also looked for in `folder`."""
+    entrants: dict[str, Entrant] = {}
+    for item in given:
+        if isinstance(item, str) and item.endswith(".zip"):
+            item = folder / item if (folder / item).exists() else Path(item)
+        elif isinstance(item, str) and ":" in item and str(folder.resolve()) not in sys.path:
+            sys.path.append(str(folder.resolve()))
+        entrant = _policy(item) if isinstance(item, Path | TrainedPolicy) else _rule(item)
+        if all(entrant.digest != other.digest for other in entrants.values()):
+            name = unused(entrant.name, entrants)
+            entrants[name] = dataclasses.replace(entrant, name=name)
+    return list(entrants.values())
+
+
+def _rule(item: Any) -> Entrant:
+    rule = check_rule(agents.by_name(item) if isinstance(item, str) else item, True, None)
+    chosen = ", ".join(f"{key}={value!r}" for key, value in _chosen(rule).items())
+    packed, drivers = Packed(rule), rule.needs_drivers or rule.feedback != "full"
+    name = rule.name + f"({chosen})" * bool(chosen)
+    return Entrant(name, rule.feedback, drivers, packed.digest, packed.payload)
+
+
+def _policy(item: Any) -> Entrant:
+    from wardrop_env import training
+
+    if isinstance(item, TrainedPolicy):
+        policy, name, payload = item, item.name, training.store.to_bytes(item)
+    else:
+        policy, name, payload = training.load(item), Path(item).stem, Path(item).read_bytes()
+    if not isinstance(policy, TrainedPolicy) or policy.fingerprint is None:
+        raise ValueError(f"{name} must be a policy for the players of one game")
+    weights = b"".join(p.numpy().tobytes() for p in policy.model.policy.state_dict().values())
+    digest = hashlib.sha256(weights + Packed(policy.settings).digest.encode()).hexdigest()
+    feedback, drivers = policy.settings.get("feedback", "full"), policy.settings.get("drivers")
+    return Entrant(name, feedback, drivers is not None, digest, payload, policy.fingerprint)
+
+
+def _chosen(rule: Any) -> dict[str, Any]:
+    """The fields that the user set to other than their defaults. Tuning leaves those alone."""
+    fields = dataclasses.fields(rule) if dataclasses.is_dataclass(rule) else ()
+    values = {f.name: (getattr(rule, f.name), f.default) for f in fields}
+    return {
+        k: v
+        for k, (v, default) in values.items()
+        if isinstance(v, str | int | float) and v != default
+    }
+
+
+def trials(rule: Any, budget: int) -> list[dict[str, float]]:
+    """The settings to try: the rule as given, then a Halton sequence over its `search` ranges."""
+    if not isinstance(rule, Rule) or not dataclasses.is_dataclass(rule):
+        return [{}]
+    ranges = rule.search
+    if ranges is None:
+        values = [(f.name, getattr(rule, f.name)) for f in dataclasses.fields(rule)]
+        ranges = dict(
+            [(k, (v / 16, v * 16)) for k, v in values if isinstance(v, float) and v > 0][:1]
+        )
+    if not (ranges := {k: v for k, v in ranges.items() if k not in _chosen(rule)}):
+        return [{}]
+    from scipy.stats import qmc
+
+    def at(share: float, low: float, high: float) -> float:
+        return float(
+            f"{low * math.pow(high / low, share) if low > 0 else low + share * (high - low):.4g}"
+        )
+
+    points = qmc.Halton(len(ranges), scramble=False).random(budget)[1:]
+    tried = [{k: at(u, *ranges[k]) for k, u in zip(ranges, point, strict=True)} for point in points]
+    return [{}, *tried]

@@ -1,0 +1,46 @@
+"""The three figures of a play log."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from wardrop_env import plots
+from wardrop_env.estimation.log import Log
+
+_MOST_LINES = 10
+
+
+def draw(log: Log, errors: pd.DataFrame | None) -> Figure:
+    """Costs over equilibrium cost, the potential gap and KL by horizon, as far as they are known."""
+    gaps, rounds = log.gaps(), np.arange(1, log.shares.shape[1] + 1)
+    has_gaps = bool(np.isfinite(gaps).any())
+    page, axes = plots.new_axes(1 + has_gaps + (errors is not None), size=(4.8, 3.8))
+    for ax in axes:
+        ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+
+    placed = log.game is not None and log.pairs is not None
+    units = log.game.normaliser[log.pairs] if log.game and placed else np.ones(len(log.players))
+    paid = (log.shares * log.costs).sum(axis=2) / units[:, None]
+    if len(paid) > _MOST_LINES:
+        others = paid[_MOST_LINES :: -(-len(paid) // 200)]
+        axes[0].plot(rounds, others.T, color="0.85", linewidth=0.6)
+    for name, own in zip(log.players[:_MOST_LINES], paid, strict=False):
+        axes[0].plot(rounds, own, linewidth=1.1, label=plots.literal(name))
+    if placed:
+        axes[0].axhline(1, color="k", linestyle=":", linewidth=1)
+    axes[0].set(xlabel="round", ylabel="cost / equilibrium cost" if placed else "cost")
+    axes[0].legend(frameon=False, fontsize=8, ncols=2)
+    if has_gaps:
+        axes[1].plot(rounds, gaps, marker="." if len(rounds) <= 50 else "")
+        axes[1].set(
+            xlabel="round", ylabel="potential gap", yscale="log" if (gaps > 0).any() else "linear"
+        )
+    if errors is not None:
+        for method in errors:
+            axes[-1].plot(errors[method].clip(lower=1e-16), marker="o", markersize=3, label=method)
+        axes[-1].set(
+            xlabel="horizon, in rounds", ylabel="mean KL(observed, predicted)", yscale="log"
+        )
+        axes[-1].legend(frameon=False, fontsize=8)
+    return page

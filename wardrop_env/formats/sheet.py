@@ -1,0 +1,190 @@
+"""CSV files as people save them: any common separator, decimal commas, titles, empty rows."""
+
+import csv
+import re
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from wardrop_env.base.arrays import Floats
+from wardrop_env.base.tables import from_text
+from wardrop_env.formats.text import TextFile
+
+_SEPARATORS = ",;\t|"
+_TITLE_LINES = 50
+_EITHER = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")  # 1.234: a fraction, or a thousand?
+_DECIMAL = {mark: re.compile(rf"[-+]?\d*[{mark}]\d+([eE][-+]?\d+)?\s*%?") for mark in ".,"}
+_YES, _NO = {"1", "1.0", "true", "yes", "y", "t"}, {"0", "0.0", "false", "no", "n", "f"}
+
+
+def plain(name: str) -> str:
+    """A heading without its letter case, spaces and punctuation."""
+    return re.sub(r"[\W_]", "", name.casefold())
+
+
+class Sheet(TextFile):
+    """The rows under the first line that `is_header` accepts, given its cells.
+
+    Attributes:
+        header: The cells of that line.
+        rows: The later rows that are not empty, each as long as the header.
+        numbers_of_lines: The line that each row ends on.
+    """
+
+    def __init__(self, path: Path, is_header: Callable[[list[str]], bool], wanted: str) -> None:
+        super().__init__(path)
+        for self.header_line, line in enumerate(self.lines[:_TITLE_LINES], 1):
+            for self.separator in sorted(_SEPARATORS, key=line.count, reverse=True):
+                cells = next(
+                    csv.reader(
+                        [line[:100_000].replace("\0", "")],
+                        delimiter=self.separator,
+                        skipinitialspace=True,
+                    ),
+                    [],
+                )
+                self.header = [cell.strip() for cell in cells]
+                if len(cells) > 1 and is_header(self.header):
+                    self._read_rows()
+                    return
+        raise self.error(1, f"found no header line with {wanted}")
+
+    def _read_rows(self) -> None:
+        while not self.header[-1]:
+            self.header.pop()
+        self.rows: list[list[str]] = []
+        self.numbers_of_lines: list[int] = []
+        below = (line + "\n" for line in self.lines[self.header_line :])
+        reader = csv.reader(below, delimiter=self.separator, skipinitialspace=True, strict=True)
+        width = len(self.header)
+        try:
+            for cells in reader:
+                row, line = list(map(str.strip, cells)), self.header_line + reader.line_num
+                if len(row) != width and any(row):
+                    if any(row[width:]) or len(row) < width:
+                        raise self.error(line, f"{len(row)} cells, but the header has {width}")
+                    del row[width:]
+                if any(row) and row != self.header:
+                    self.rows.append(row)
+                    self.numbers_of_lines.append(line)
+        except csv.Error as error:
+            raise self.error(
+                self.header_line + reader.line_num, f"broken quotes: {error}"
+            ) from None
+        if not self.rows:
+            raise self.error(self.header_line, "no rows follow the header")
+
+    def row_error(self, row: int, problem: str) -> ValueError:
+        return self.error(self.numbers_of_lines[row], problem)
+
+    @cached_property
+    def _decimal_mark(self) -> str | None:
+        """The mark that the file's unambiguous numbers use; `None` if that does not settle it."""
+        if self.separator == ",":
+            return "."
+        cells = {cell for row in self.rows for cell in row if not _EITHER.fullmatch(cell)}
+        marks = [mark for mark, form in _DECIMAL.items() if any(map(form.fullmatch, cells))]
+        return marks[0] if len(marks) == 1 else None
+
+    def to_numbers(
+        self, cells: Sequence[str], field: str, least: float = 0.0, default: float | None = None
+    ) -> Floats:
+        """One cell from each row, as numbers. `default` stands for an empty cell."""
+        if self.separator == ",":
+            try:
+                values = np.array(cells, dtype=np.float64)
+                if np.isfinite(values).all() and values.min() >= least:
+                    return values
+            except ValueError:
+                pass
+        values = np.empty(len(cells))
+        for row, cell in enumerate(cells):
+            if default is not None and cell.lower() in ("", "nan"):
+                values[row] = default
+                continue
+            if _EITHER.fullmatch(cell):
+                usual = self._decimal_mark or ("," if self.separator == ";" else ".")
+                if usual not in cell:
+                    raise self.row_error(
+                        row,
+                        f"{field} {cell} could be a decimal or have a thousands separator; "
+                        "write it with another number of decimals, or with no separator",
+                    )
+            if cell.count(",") == 1 and "." not in cell:
+                cell = cell.replace(",", ".")
+            values[row] = self.number(self.numbers_of_lines[row], field, cell, least)
+        return values
+
+
+class Table(Sheet):
+    """A sheet with named columns.
+
+    Args:
+        names: For each column, the other headings that it may have.
+        required: Columns that the header must hold.
+    """
+
+    def __init__(
+        self, path: Path, names: Mapping[str, Sequence[str]], required: Sequence[str]
+    ) -> None:
+        meaning = {
+            plain(other): name for name, others in names.items() for other in (name, *others)
+        }
+
+        def is_header(cells: list[str]) -> bool:
+            return set(required) <= {meaning.get(plain(cell)) for cell in cells}
+
+        super().__init__(path, is_header, f"the columns {', '.join(required)}")
+        self._place: dict[str, int] = {}
+        self.unknown = [cell for cell in self.header if cell and plain(cell) not in meaning]
+        for i, cell in enumerate(self.header):
+            if (name := meaning.get(plain(cell))) and self._place.setdefault(name, i) != i:
+                first = self.header[self._place[name]]
+                raise self.error(
+                    self.header_line, f"both {first!r} and {cell!r} could be the {name}"
+                )
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._place
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def cells(self, name: str) -> list[str]:
+        if name not in self:
+            return [""] * len(self)
+        place = self._place[name]
+        return [row[place] for row in self.rows]
+
+    def names(self, name: str) -> list[str]:
+        """A column of identifiers, which stay text: `007` is not `7`, and `NA` is a name."""
+        cells = self.cells(name)
+        if "" in cells:
+            raise self.row_error(cells.index(""), f"{name} is empty")
+        return [from_text(cell) if cell[0] == "'" else cell for cell in cells]
+
+    def numbers(self, name: str, least: float = 0.0, default: float | None = None) -> Floats:
+        if name not in self and default is not None:
+            return np.full(len(self), default)
+        return self.to_numbers(self.cells(name), name, least, default)
+
+    def whole_numbers(self, name: str, least: int = 0) -> Any:
+        values = self.numbers(name, least)
+        for row in np.flatnonzero((values != np.floor(values)) | (values > 2**53))[:1]:
+            raise self.row_error(row, f"{name} must be a whole number, not {values[row]:g}")
+        return values.astype(np.int64)
+
+    def flags(self, name: str, default: bool) -> Any:
+        cells = self.cells(name)
+        meanings = {
+            c: c.lower() in _YES if c else default
+            for c in set(cells)
+            if not c or c.lower() in _YES | _NO
+        }
+        for row, cell in enumerate(cells):
+            if cell not in meanings:
+                raise self.row_error(row, f"{name} must be 1 or 0, or true or false, not {cell!r}")
+        return np.array([meanings[cell] for cell in cells])

@@ -1,0 +1,129 @@
+"""The experiment's SQLite file. Every write is on disk when it returns."""
+
+import io
+import json
+import os
+import secrets
+import sqlite3
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from wardrop_env.base import checks
+from wardrop_env.formats import archive
+from wardrop_env.game import Game
+
+VERSION = 1
+MOST_SEATS = 1000
+_APPLICATION = int.from_bytes(b"WDRP")
+_TABLES = (
+    "CREATE TABLE facts (name TEXT PRIMARY KEY, value TEXT NOT NULL)",  # values are JSON
+    "CREATE TABLE game (archive BLOB NOT NULL)",  # as `wardrop.save` writes it
+    "CREATE TABLE people (seat INTEGER PRIMARY KEY, name TEXT, token TEXT UNIQUE, since INTEGER)",
+    "CREATE TABLE moves (round INTEGER, seat INTEGER, split TEXT, PRIMARY KEY (round, seat))",
+    # The blobs are little-endian float64: (players, paths) splits, and (edges,) costs met.
+    "CREATE TABLE rounds (round INTEGER PRIMARY KEY, splits BLOB, costs BLOB, potential_gap REAL)",
+)
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What is fixed when an experiment is created.
+
+    Attributes:
+        pairs: How many pairs people can take; bots play the rest.
+        seats: The least number of seats. There are more if more people join before the start.
+        bots: The bots' rule, as on the command line.
+    """
+
+    rounds: int = 20
+    noise: float = 0.0
+    pairs: int = 10
+    seats: int = 1
+    bots: str = "hedge"
+    seed: int | None = None
+
+    def __post_init__(self) -> None:
+        checks.number("noise", self.noise)
+        for name, most in (("rounds", 10_000), ("pairs", MOST_SEATS), ("seats", MOST_SEATS)):
+            checks.number(name, checks.whole(name, getattr(self, name)), high=most)
+
+
+class Store:
+    """Opens the experiment in `path`, or creates it if there is no such file."""
+
+    def __init__(self, path: Path, game: Game, setup: Setup) -> None:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        os.close(os.open(path, os.O_CREAT | os.O_RDONLY, 0o600))  # it holds the tokens
+        self._db = sqlite3.connect(path, timeout=0, isolation_level=None, check_same_thread=False)
+        try:
+            self._open(path, game, setup)
+        except BaseException as error:
+            self.close()
+            if isinstance(error, sqlite3.Error):
+                busy = getattr(error, "sqlite_errorname", "") == "SQLITE_BUSY"
+                cause = "is in use by another server" if busy else f"cannot be used ({error})"
+                raise ValueError(f"{path} {cause}; pick another file with --db") from None
+            raise
+
+    def _open(self, path: Path, game: Game, setup: Setup) -> None:
+        self._db.execute("PRAGMA locking_mode = EXCLUSIVE")
+        self._db.execute("PRAGMA synchronous = FULL")
+        self._db.execute("BEGIN EXCLUSIVE")
+        application, version, pages = (
+            self.rows(f"PRAGMA {name}")[0][0]
+            for name in ("application_id", "user_version", "schema_version")
+        )
+        self.resumed = bool(application or pages)
+        if not self.resumed:
+            self._create(game, setup)
+        elif application != _APPLICATION:
+            raise ValueError(f"{path} is some other database; pick another file with --db")
+        elif version > VERSION:
+            raise ValueError(f"{path} has format version {version}; upgrade wardrop-env to open it")
+        self._db.execute("COMMIT")
+        self.facts = {name: json.loads(value) for name, value in self.rows("SELECT * FROM facts")}
+        # The stored game has the paths that people saw, whatever a later release would choose.
+        self.game = archive.read(io.BytesIO(self.rows("SELECT * FROM game")[0][0]))
+        stored = {"game": self.game.name, **self.facts["setup"]}
+        asked = {"game": game.name, **asdict(setup)}
+        if (
+            game.name == self.game.name
+            and game.restricted_to(self.game.path_set).fingerprint != self.game.fingerprint
+        ):
+            asked["game"] = f"this version of {game.name}"
+        for name in (name for name in asked if asked[name] != stored[name]):
+            raise ValueError(
+                f"{path} holds an experiment with {name} {stored[name]}, not {asked[name]}; "
+                "repeat its settings to resume it, or pick another file with --db"
+            )
+        self._db.execute("PRAGMA journal_mode = WAL")
+
+    def _create(self, game: Game, setup: Setup) -> None:
+        for statement in (
+            *_TABLES,
+            f"PRAGMA application_id = {_APPLICATION}",
+            f"PRAGMA user_version = {VERSION}",
+        ):
+            self._db.execute(statement)
+        self.add("game", archive.to_bytes(game))
+        facts: dict[str, Any] = {
+            name: secrets.token_urlsafe(18) for name in ("host", "join", "secret")
+        }
+        facts |= {"setup": asdict(setup), "phase": "lobby", "seats": 0}
+        facts["seed"] = secrets.randbits(62) if setup.seed is None else setup.seed
+        for name, value in facts.items():
+            self.add("facts", name, json.dumps(value))
+
+    def rows(self, query: str) -> list[tuple]:
+        return self._db.execute(query).fetchall()
+
+    def add(self, table: str, *values: Any) -> None:
+        self._db.execute(f"INSERT INTO {table} VALUES ({', '.join('?' * len(values))})", values)
+
+    def set(self, name: str, value: Any) -> None:
+        self._db.execute("REPLACE INTO facts VALUES (?, ?)", (name, json.dumps(value)))
+        self.facts[name] = value
+
+    def close(self) -> None:
+        self._db.close()
