@@ -64,9 +64,9 @@ def hedge(name, rounds):
 
 if __name__ == "__main__":
     ratios()
-    lri("sioux_falls", 360_600, 500, with_jax=True)
+    lri("sioux_falls", 360_600, 1000, with_jax=True)
     noisy_hedge()
     for name, rounds in LARGE.items():
         hedge(name, rounds)
     for name in LARGE:
-        lri(name, 360_600, 300)
+        lri(name, 360_600, 1000 if rounds > 200 else 300)

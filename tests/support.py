@@ -1,6 +1,7 @@
 """Plain references and small helpers. Nothing here uses the engine."""
 
 import os
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -94,3 +95,8 @@ def output_of(*arguments, **options):
     done = python(*arguments, **options)
     assert done.returncode == 0, done.stderr
     return done.stdout
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]

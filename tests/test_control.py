@@ -219,7 +219,12 @@ def test_bad_input(work, message):
 @pytest.mark.parametrize("action", ["paths", "edges"])
 def test_the_return_is_affine_in_the_mean_delay(action):
     problem = Problem(
-        "five_players", 0.3, 12, noise=0.1, disturbances=control.RandomIncidents(0.05)
+        "five_players",
+        0.3,
+        12,
+        agents.Hedge(0.3),
+        noise=0.1,
+        disturbances=control.RandomIncidents(0.05),
     )
     env, (matrix, pair) = (
         gymnasium.make(CONTROL, problem=problem, action=action),
@@ -229,9 +234,16 @@ def test_the_return_is_affine_in_the_mean_delay(action):
     with pytest.raises(ValueError, match="controller"):
         env.unwrapped.step(np.full(env.action_space.shape, np.nan))
     weights = np.random.default_rng(0).random((12, *env.action_space.shape))
-    plan = problem.as_split(weights if action == "paths" else np.exp(-3 * weights @ matrix.T))
-    steps = [env.step(a) for a in (plan if action == "paths" else weights)]
-    delay = evaluate(problem, control.Plan(plan), seed=2).mean_delay
+    actions = problem.as_split(weights) if action == "paths" else 0.002 * weights
+    steps = [env.step(a) for a in actions]
+
+    def same(seen):  # small tolls leave every share positive, so projecting only centres them
+        tolls = matrix @ actions[seen.t - 1]
+        return seen.selfish - tolls + (np.bincount(pair, tolls) / np.bincount(pair))[pair]
+
+    delay = evaluate(
+        problem, control.Plan(actions) if action == "paths" else same, seed=2
+    ).mean_delay
     assert sum(step[1] for step in steps) == pytest.approx(
         (env.unwrapped.baseline - delay) / env.unwrapped.unit
     )

@@ -39,7 +39,8 @@ def parallel_env(
         run: Which run of the seed to play, as numbered in `simulate` and `vector_env`.
         controller: A fraction of the demand, or one for each pair, that one more agent routes:
             `controller_0`, which sees `state()` and is paid minus the delay.
-        controller_action: `"paths"` or `"edges"`, as in `Wardrop/Control-v0`.
+        controller_action: `"paths"` or `"edges"`, as in `Wardrop/Control-v0`, but edge weights
+            act on the uniform split, since this controller does not know the players' moves.
     """
     runs = [checks.whole("run", run, least=0)]
     chosen = construct(Settings, {"game": game, **settings})

@@ -10,6 +10,7 @@ from wardrop_env.agents.fixed import Fixed
 from wardrop_env.agents.hedge import Hedge
 from wardrop_env.agents.logit import Logit
 from wardrop_env.agents.lri import LRI
+from wardrop_env.agents.momentum import AdaptiveMomentum
 from wardrop_env.agents.optimistic_hedge import OptimisticHedge
 from wardrop_env.agents.q_learning import QLearning
 from wardrop_env.agents.registry import by_name, known_rules
@@ -27,6 +28,7 @@ __all__ = [
     "SMD",
     "AcceleratedMD",
     "AdaWeight",
+    "AdaptiveMomentum",
     "AdaptiveSampling",
     "Agent",
     "CompiledRule",

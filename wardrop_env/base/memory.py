@@ -27,6 +27,6 @@ def require(size: float, what: str) -> None:
     """Raise a `ValueError` if `what`, which takes `size` bytes, is past the limit."""
     if size > _SMALL and size > (most := limit()):
         raise ValueError(
-            f"{what} would need about {size / 1e9:,.1f} GB of memory, "
+            f"{what} would need about {min(size, 10**30) / 1e9:,.1f} GB of memory, "
             f"but only {most / 1e9:,.1f} GB can be used here"
         )

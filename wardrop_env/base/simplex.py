@@ -27,7 +27,7 @@ def normalise(weights: Floats) -> None:
 
 @kernel
 def weighted_mean(values: Floats, weights: Floats) -> Floats:
-    """The mean of each column of `values`, under weights that sum to 1."""
+    """The weighted sum of each column of `values`: its mean, if the weights sum to 1."""
     mean = np.zeros(values.shape[1])
     for k in range(len(values)):
         for i in range(len(mean)):

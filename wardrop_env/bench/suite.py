@@ -13,7 +13,7 @@ from wardrop_env.engine.players import FEEDBACK
 from wardrop_env.formats.text import TextFile
 from wardrop_env.game import Game
 from wardrop_env.games import load
-from wardrop_env.games.loading import load_written
+from wardrop_env.games.loading import written
 
 _OWN = Path(__file__).parent / "suites"
 TUNING_SEED = 2**32  # tuning plays this seed and the next ones; scoring plays smaller ones
@@ -105,11 +105,13 @@ class Suite:
                 raise ValueError(f"each table in games needs the key 'game', but got {entry}")
             rounds = checks.whole("rounds", options.pop("rounds", self.rounds))
             drivers, label = options.pop("drivers", self.drivers), options.pop("name", None)
-            for key in {"game", "trips", "nodes"} & options.keys():
+            if isinstance(options["game"], str) and not (self.folder / options["game"]).exists():
+                options["game"], more = written(options["game"])
+                options |= more
+            for key in {"game", "trips", "demand", "nodes"} & options.keys():
                 if isinstance(options[key], str) and (self.folder / options[key]).exists():
                     options[key] = self.folder / options[key]
-            source = options.pop("game")
-            game = (load_written if isinstance(source, str) else load)(source, **options)
+            game = load(options.pop("game"), **options)
             drivers = (
                 max(100, 10 * len(game.pairs))
                 if drivers is None

@@ -14,7 +14,9 @@ app = typer.Typer(
     no_args_is_help=True,
 )
 app.command()(games.games)
+app.command()(games.check)
 app.command()(games.solve)
+app.command()(games.save)
 app.command()(run.run)
 app.command()(control.control)
 app.command()(bench.bench)

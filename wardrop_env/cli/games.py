@@ -1,10 +1,13 @@
-"""`wardrop games` and `wardrop solve`."""
+"""`wardrop games`, `check`, `solve` and `save`."""
 
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from wardrop_env.cli import options, output
+
+_MOST_PROBLEMS = 30
 
 
 def games(json: options.Json = False) -> None:
@@ -24,6 +27,38 @@ def games(json: options.Json = False) -> None:
         for name, entry in catalogue.entries().items()
     ]
     output.show_json(rows) if json else output.show(rows)
+
+
+def check(game: options.GameName, trips: options.Trips = None, json: options.Json = False) -> None:
+    """Summarise a network, and list what is wrong with it."""
+    from wardrop_env import games
+
+    source, keywords = options.game_arguments(game, trips)
+    findings = games.check(source, **keywords)
+    if json:
+        output.show_json(vars(findings))
+    else:
+        for name, value in findings.summary.items():
+            typer.echo(f"{name:16} {output.cell(value, 8)}")
+        for note in findings.notes:
+            typer.echo(f"note: {note}")
+        for problem in findings.problems[:_MOST_PROBLEMS]:
+            typer.echo(f"error: {problem}", err=True)
+        if (more := len(findings.problems) - _MOST_PROBLEMS) > 0:
+            typer.echo(f"and {more:,} more; --json lists them all", err=True)
+    if findings.problems:
+        raise typer.Exit(1)
+
+
+def save(
+    game: options.GameName,
+    file: Annotated[Path, typer.Argument(help="x.npz, x_net.tntp or x.csv.")],
+    trips: options.Trips = None,
+) -> None:
+    """Save a game with its paths and solves, or export it."""
+    from wardrop_env import games
+
+    games.save(options.load_game(game, trips), file)
 
 
 def solve(

@@ -32,6 +32,14 @@ Figure = Annotated[
 
 
 def load_game(text: str, trips: Path | None = None) -> "Game":
-    from wardrop_env.games.loading import load_written
+    from wardrop_env.games import load
 
-    return load_written(text, **({"trips": trips} if trips else {}))
+    source, keywords = game_arguments(text, trips)
+    return load(source, **keywords)
+
+
+def game_arguments(text: str, trips: Path | None) -> tuple[str, dict]:
+    from wardrop_env.games.loading import written
+
+    source, keywords = written(text)
+    return source, keywords | ({"trips": trips} if trips else {})

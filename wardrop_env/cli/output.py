@@ -22,7 +22,7 @@ def show(rows: Sequence[Mapping[str, Any]], title: str = "", digits: int = 4) ->
             name.replace("_", " "), justify="left" if words else "right", overflow="fold"
         )
     for row in rows:
-        table.add_row(*(Text(_cell(value, digits)) for value in row.values()))
+        table.add_row(*(Text(cell(value, digits)) for value in row.values()))
     console = Console(highlight=False)
     if not console.is_terminal:
         console.width = 200
@@ -31,7 +31,7 @@ def show(rows: Sequence[Mapping[str, Any]], title: str = "", digits: int = 4) ->
     console.print(table)
 
 
-def _cell(value: Any, digits: int) -> str:
+def cell(value: Any, digits: int) -> str:
     if value is None or (isinstance(value, float) and math.isnan(value)):
         return "-"
     if isinstance(value, float):

@@ -56,4 +56,4 @@ class Learned(Controller):
             self._match(identity(seen.problem))
             self._actions = ActionMap(seen.problem.game, self.action)
         actions, _ = self.model.predict(observe(seen, self._actions), deterministic=True)
-        return self._actions.splits(actions)
+        return self._actions.splits(actions, seen.selfish)

@@ -5,45 +5,41 @@ import numpy as np
 from wardrop_env.base import checks
 from wardrop_env.base.arrays import Floats
 from wardrop_env.base.jit import kernel
-from wardrop_env.base.simplex import project, softmax
+from wardrop_env.base.simplex import project
 from wardrop_env.control.controller import Situation
 from wardrop_env.engine.roads import edge_flows, path_costs
 from wardrop_env.game import Game
 
 BOUND = 10.0  # observations are clipped here
-_SHARPNESS = 3.0  # an edge weight of 1 multiplies the share of paths on that edge by e^-3
 
 
 class ActionMap:
-    """Actions from -1 to 1 as splits. Zeros give the uniform split.
+    """Actions from -1 to 1 as splits.
 
     Args:
-        kind: `"paths"`: a number for each path, and each pair plays the nearest split.
-            `"edges"`: a weight w for each edge, and a path's share is in proportion to
-            exp(-3 × the sum of its weights).
+        kind: `"paths"`: a number for each path, and each pair plays the nearest split, so zeros
+            are the uniform one. `"edges"`: a weight for each edge, which acts as a toll. A path's
+            number is then its selfish share less the sum of its weights, so zeros are `NoControl`.
     """
 
     def __init__(self, game: Game, kind: str) -> None:
         self.game, self.kind = game, checks.one_of("action", kind, ["paths", "edges"])
         self.size = len(game.edges) if kind == "edges" else int(game.path_set.first[-1])
 
-    def splits(self, actions: Floats) -> Floats:
-        """(runs, size) to (runs, paths)."""
+    def splits(self, actions: Floats, selfish: Floats | float = 0.0) -> Floats:
+        """(runs, size) to (runs, paths), given the selfish split if it is known."""
         scores = np.array(actions.T, dtype=np.float64, order="C")
         if self.kind == "edges":
-            scores = path_costs(self.game, -_SHARPNESS * scores)
-        _to_splits(self.game.path_set.first, scores, self.kind == "edges")
+            scores = path_costs(self.game, -scores)
+            scores += np.transpose(selfish)
+        _project_pairs(self.game.path_set.first, scores)
         return scores.T
 
 
 @kernel
-def _to_splits(first: np.ndarray, scores: Floats, logits: bool) -> None:
+def _project_pairs(first: np.ndarray, scores: Floats) -> None:
     for pair in range(len(first) - 1):
-        own = scores[first[pair] : first[pair + 1]]
-        if logits:
-            softmax(own, own)
-        else:
-            project(own)
+        project(scores[first[pair] : first[pair + 1]])
 
 
 def observe(seen: Situation, actions: ActionMap) -> np.ndarray:

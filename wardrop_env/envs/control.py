@@ -63,7 +63,12 @@ class ControlBatch:
         self.screen.clear()
         self._sum = np.zeros(self.plant.roads.runs)
         self.scores: dict[str, Floats] = {}
-        return observe(self.plant.situation(), self.actions)
+        return self._observe()
+
+    def _observe(self) -> np.ndarray:
+        seen = self.plant.situation()
+        self._selfish = seen.selfish
+        return observe(seen, self.actions)
 
     def step(self, actions: Any) -> tuple[np.ndarray, Floats, bool]:
         self.episodes.check_live()
@@ -74,7 +79,7 @@ class ControlBatch:
             shape,
             lambda run: "the controller" + f" in environment {run}" * (roads.runs > 1),
         )
-        delay = self.plant.step(self.actions.splits(checked))
+        delay = self.plant.step(self.actions.splits(checked, self._selfish))
         self._sum += delay
         self.scores = {"delay": delay, "mean_delay": self._sum / roads.round}
         self.episodes.live = roads.round < horizon
@@ -83,7 +88,7 @@ class ControlBatch:
             least = self.problem.objective.least(float(s.demand_scale[0]), s.factors[:, 0].copy())
             self.screen.note(roads, objective.relative(objective.gap(s.scores[0, 0], least), least))
         rewards = (self._by_round[roads.round - 1] - delay) / (self.unit * horizon)
-        return observe(self.plant.situation(), self.actions), rewards, not self.episodes.live
+        return self._observe(), rewards, not self.episodes.live
 
     def render(self) -> Any:
         return self.screen.render(self.plant.roads)
@@ -111,9 +116,11 @@ class ControlEnv(SingleEnv):
 
 
 class ControlVectorEnv(BatchedEnv):
-    """Args:
-    runs: The run that each environment plays; those with the same one share their noise and
-        incidents. Default: one each.
+    """Many episodes of `ControlEnv` at once.
+
+    Args:
+        runs: The run that each environment plays; those with the same one share their noise and
+            incidents. Default: one each.
     """
 
     def __init__(

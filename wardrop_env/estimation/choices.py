@@ -42,8 +42,8 @@ def fit_choices(choices: ArrayLike, path_costs: ArrayLike, *, confidence: float 
         along, chances = np.stack([logits, np.cumsum(log_t * steps, axis=1)]), np.exp(log_chances)
         along -= (chances * along).sum(axis=3, keepdims=True)
         gradients = -np.take_along_axis(along, taken[None], axis=3).reshape(2, -1).T
-        information = copies * (chances * along).reshape(2, -1) @ along.reshape(2, -1).T
-        return -float(np.take_along_axis(log_chances, taken, axis=2).sum()), gradients, information
+        roots = (np.sqrt(copies * chances) * along).reshape(2, -1).T
+        return -float(np.take_along_axis(log_chances, taken, axis=2).sum()), gradients, roots
 
     reach = np.abs(np.cumsum(differences * np.exp(-0.5 * log_t), axis=1)).mean()
     return minimise(objective, np.array([-np.log(reach), 0.5]), confidence, sandwich=False)

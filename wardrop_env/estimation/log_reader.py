@@ -40,6 +40,7 @@ def read_log(path: PathLike, game: games.GameLike | None = None) -> Log:
     table = Table(
         Path(path), _COLUMNS | dict.fromkeys(_OPTIONAL, ()), ["round", "player", "path", "cost"]
     )  # type: ignore[operator]
+    table.refuse_misspelt(_OPTIONAL)
     if (version := table.numbers("version", default=1).max()) > VERSION:
         raise ValueError(f"{path} has format version {version:g}; upgrade wardrop-env to read it")
     if ("share" in table) == ("taken" in table):

@@ -22,7 +22,8 @@ from wardrop_env.estimation.moves import (
 _UNKNOWN = (math.nan, math.nan)
 _WIDEST_DECAY = 5.0
 
-# From (log rate, decay): the loss, each observation's gradient (n, 2), and the information (2, 2).
+# From (log rate, decay): the loss, each observation's gradient (n, 2), and rows R (m, 2) whose
+# RᵀR is the information.
 Objective = Callable[[Floats], tuple[float, Floats, Floats]]
 
 
@@ -97,10 +98,10 @@ def fit_schedule(
         return (
             moves.divergence(rates, predicted),
             slope[:, None] * along,
-            along.T * curvature @ along,
+            np.sqrt(curvature)[:, None] * along,
         )
 
-    start = np.array([np.median((np.log(steps[steps > 0]) + 0.5 * log_t[steps > 0])), 0.5])
+    start = np.array([np.median(np.log(steps[steps > 0]) + 0.5 * log_t[steps > 0]), 0.5])
     return minimise(objective, start, confidence, sandwich=True, epsilon=float(epsilon))
 
 
@@ -109,24 +110,27 @@ def minimise(
 ) -> Fit:
     """Fisher scoring with step halving, and the intervals at its end."""
     confidence, start = checks.positive("confidence", confidence, 1.0), point
-    loss, gradients, information = objective(point)
+    loss, gradients, roots = objective(point)
     for _ in range(200):
-        step = -np.linalg.lstsq(information, gradients.sum(axis=0), rcond=1e-14)[0]
+        step = -np.linalg.lstsq(roots.T @ roots, gradients.sum(axis=0), rcond=1e-14)[0]
         step /= max(1.0, np.abs(step).max())
         for _ in range(40):
             if (tried := objective(point + step))[0] <= loss + 1e-14 * len(gradients):
                 break
             step /= 2
-        point, (loss, gradients, information) = point + step, tried
+        point, (loss, gradients, roots) = point + step, tried
         runaway = abs(point[1]) > _WIDEST_DECAY or abs(point[0] - start[0]) > 25
         if runaway or np.abs(step).max() < 1e-10:
             break
     rate, decay, count = math.exp(point[0]), float(point[1]), len(gradients)
+    information = roots.T @ roots
     if runaway or not np.linalg.cond(information) < 1e13:
         return unidentified("no finite rate and decay fit best", rate, decay, count, epsilon)
     covariance = inverse = np.linalg.inv(information)
-    if sandwich:
-        covariance = inverse @ gradients.T @ gradients @ inverse * count / max(count - 2, 1)
+    if sandwich:  # the first moves pull the fit towards themselves, which the HC3 form corrects
+        leverage = np.minimum((roots @ inverse * roots).sum(axis=1), 0.999)
+        pulls = gradients @ inverse / (1 - leverage[:, None])
+        covariance = pulls.T @ pulls
     half = stdtrit(count - 2, (1 + confidence) / 2) * np.sqrt(np.abs(np.diag(covariance)))
     with np.errstate(over="ignore"):
         rates = rate * np.exp([-half[0], half[0]])

@@ -1,8 +1,9 @@
 """CSV files as people save them: any common separator, decimal commas, titles, empty rows."""
 
 import csv
+import difflib
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -20,9 +21,13 @@ _DECIMAL = {mark: re.compile(rf"[-+]?\d*[{mark}]\d+([eE][-+]?\d+)?\s*%?") for ma
 _YES, _NO = {"1", "1.0", "true", "yes", "y", "t"}, {"0", "0.0", "false", "no", "n", "f"}
 
 
+class NoHeaderError(ValueError):
+    """No line of a file has the columns that were looked for."""
+
+
 def plain(name: str) -> str:
-    """A heading without its letter case, spaces and punctuation."""
-    return re.sub(r"[\W_]", "", name.casefold())
+    """A heading without its letter case, spaces, punctuation, and any unit in brackets."""
+    return re.sub(r"[(\[].{0,30}[)\]]$|[\W_]", "", name.casefold())
 
 
 class Sheet(TextFile):
@@ -50,7 +55,7 @@ class Sheet(TextFile):
                 if len(cells) > 1 and is_header(self.header):
                     self._read_rows()
                     return
-        raise self.error(1, f"found no header line with {wanted}")
+        raise NoHeaderError(f"{self.place(1)}: found no header line with {wanted}")
 
     def _read_rows(self) -> None:
         while not self.header[-1]:
@@ -81,13 +86,13 @@ class Sheet(TextFile):
         return self.error(self.numbers_of_lines[row], problem)
 
     @cached_property
-    def _decimal_mark(self) -> str | None:
-        """The mark that the file's unambiguous numbers use; `None` if that does not settle it."""
+    def _decimal_mark(self) -> str:
+        """The mark that the file's unambiguous numbers use, or else the separator's usual one."""
         if self.separator == ",":
             return "."
         cells = {cell for row in self.rows for cell in row if not _EITHER.fullmatch(cell)}
         marks = [mark for mark, form in _DECIMAL.items() if any(map(form.fullmatch, cells))]
-        return marks[0] if len(marks) == 1 else None
+        return marks[0] if len(marks) == 1 else "," if self.separator == ";" else "."
 
     def to_numbers(
         self, cells: Sequence[str], field: str, least: float = 0.0, default: float | None = None
@@ -100,23 +105,24 @@ class Sheet(TextFile):
                     return values
             except ValueError:
                 pass
-        values = np.empty(len(cells))
-        for row, cell in enumerate(cells):
-            if default is not None and cell.lower() in ("", "nan"):
-                values[row] = default
-                continue
-            if _EITHER.fullmatch(cell):
-                usual = self._decimal_mark or ("," if self.separator == ";" else ".")
-                if usual not in cell:
-                    raise self.row_error(
-                        row,
-                        f"{field} {cell} could be a decimal or have a thousands separator; "
-                        "write it with another number of decimals, or with no separator",
-                    )
-            if cell.count(",") == 1 and "." not in cell:
-                cell = cell.replace(",", ".")
-            values[row] = self.number(self.numbers_of_lines[row], field, cell, least)
-        return values
+        empty = () if default is None else ("", "nan")
+        return np.array(
+            [
+                default if cell.lower() in empty else self.to_number(row, field, cell, least)
+                for row, cell in enumerate(cells)
+            ]
+        )
+
+    def to_number(self, row: int, field: str, cell: str, least: float = 0.0) -> float:
+        if _EITHER.fullmatch(cell) and self._decimal_mark not in cell:
+            raise self.row_error(
+                row,
+                f"{field} {cell} could be a decimal or have a thousands separator; "
+                "write it with another number of decimals, or with no separator",
+            )
+        if cell.count(",") == 1 and "." not in cell:
+            cell = cell.replace(",", ".")
+        return self.number(self.numbers_of_lines[row], field, cell, least)
 
 
 class Table(Sheet):
@@ -135,7 +141,8 @@ class Table(Sheet):
         }
 
         def is_header(cells: list[str]) -> bool:
-            return set(required) <= {meaning.get(plain(cell)) for cell in cells}
+            found = {meaning.get(plain(cell)) for cell in cells} - {None}
+            return bool(found) and set(required) <= found
 
         super().__init__(path, is_header, f"the columns {', '.join(required)}")
         self._place: dict[str, int] = {}
@@ -145,6 +152,15 @@ class Table(Sheet):
                 first = self.header[self._place[name]]
                 raise self.error(
                     self.header_line, f"both {first!r} and {cell!r} could be the {name}"
+                )
+
+    def refuse_misspelt(self, names: Iterable[str]) -> None:
+        """An unknown heading is ignored, unless it is nearly that of a column which is absent."""
+        absent = {plain(name): name for name in names if name not in self}
+        for cell in self.unknown:
+            for near in difflib.get_close_matches(plain(cell), absent, 1, cutoff=0.78):
+                raise self.error(
+                    self.header_line, f"unknown column {cell!r}; did you mean {absent[near]!r}?"
                 )
 
     def __contains__(self, name: str) -> bool:

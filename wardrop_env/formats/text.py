@@ -1,7 +1,23 @@
 """What all readers of text files share: numbered lines, and errors that name them."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+
+from wardrop_env.base import memory
+
+
+def check_size(path: Path, bytes_a_byte: int = 40) -> None:
+    """Refuse a file whose content could not be held, before reading any of it."""
+    memory.require(bytes_a_byte * path.stat().st_size, f"reading {path}")
+
+
+def beside(path: Path, name: str) -> Path | None:
+    """The file `name` in the folder of `path`, in any letter case."""
+    if (exact := path.with_name(name)).is_file():
+        return exact
+    return next((p for p in sorted(path.parent.iterdir()) if p.name.lower() == name.lower()), None)
 
 
 class TextFile:
@@ -10,6 +26,7 @@ class TextFile:
     def __init__(self, path: Path) -> None:
         self.path = path
         try:
+            check_size(path)
             self.text = path.read_text(encoding="utf-8-sig")
         except UnicodeDecodeError as error:
             line = error.object.count(b"\n", 0, error.start) + 1
@@ -18,8 +35,19 @@ class TextFile:
             raise ValueError(f"cannot read {path}: {error.strerror}") from None
         self.lines = self.text.split("\n")
 
+    def place(self, line: int) -> str:
+        return f"{self.path}, line {line}"
+
     def error(self, line: int, problem: str) -> ValueError:
-        return ValueError(f"{self.path}, line {line}: {problem}")
+        return ValueError(f"{self.place(line)}: {problem}")
+
+    @contextmanager
+    def at(self, line: int) -> Iterator[None]:
+        """Name this line in any `ValueError` from the block."""
+        try:
+            yield
+        except ValueError as error:
+            raise self.error(line, str(error)) from None
 
     def number(self, line: int, field: str, text: str, least: float = 0.0) -> float:
         """A finite number of at least `least`."""

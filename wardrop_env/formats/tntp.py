@@ -2,7 +2,6 @@
 
 import math
 import re
-from collections import defaultdict
 from collections.abc import Iterator
 from decimal import Decimal
 from pathlib import Path
@@ -11,9 +10,10 @@ from typing import Any
 from wardrop_env.base import checks
 from wardrop_env.base.files import PathLike
 from wardrop_env.costs import BPR
-from wardrop_env.formats.text import TextFile
-from wardrop_env.game import Game
+from wardrop_env.formats.draft import Draft
+from wardrop_env.formats.text import TextFile, beside
 
+MOST_NODES = 20_000_000
 _COLUMNS = ("init_node", "term_node", "capacity", "length", "free_flow_time", "b", "power")
 _STANDARD = (*_COLUMNS, "speed", "toll", "link_type")
 _TAG = re.compile(r"\s*<([^>]*)>(.*)")
@@ -57,31 +57,27 @@ def read(
     nodes: PathLike | None = None,
     toll_weight: float | None = None,
     distance_weight: float | None = None,
-) -> Game:
+) -> Draft:
     """Read `x_net.tntp`. The trips and node files default to its namesakes in the same folder,
     and the weights of toll and length in the cost to the file's own factors, or else 0."""
     net = _TntpFile(path)
-    edges = _read_edges(net, toll_weight, distance_weight)
-    known = {node for tail, head, _ in edges for node in (tail, head)}
+    draft = Draft(re.sub("_net$", "", path.stem, flags=re.IGNORECASE), str(path))
+    _read_edges(net, draft, toll_weight, distance_weight)
+    known: set[Any] = {node for edge in draft.edges for node in edge[:2]}
     trips = trips or _namesake(path, "trips")
     if trips is None:
         raise ValueError(f"found no trips file beside {path}; name one with trips=...")
-    demand = _read_trips(_TntpFile(Path(trips)), net, known)
-    nodes = nodes or _namesake(path, "node")
+    _read_trips(_TntpFile(Path(trips)), net, draft)
     first_through = net.tag("FIRST THRU NODE", 0)
-    zones = [node for node in known if node < first_through]
-    positions = _read_positions(TextFile(Path(nodes)), known) if nodes else None
-    name = re.sub("_net$", "", path.stem, flags=re.IGNORECASE)
-    try:
-        return Game(edges, demand, name=name, zones=zones, positions=positions)
-    except ValueError as error:
-        raise ValueError(f"{path} with {trips}: {error}") from None
+    draft.zones = [node for node in known if node < first_through]
+    if nodes := nodes or _namesake(path, "node"):
+        draft.positions = _read_positions(TextFile(Path(nodes)), known)
+    return draft
 
 
 def _namesake(net: Path, kind: str) -> Path | None:
-    wanted = re.sub(r"net(\.tntp)$", rf"{kind}\1", net.name.lower())
-    others = (other for other in sorted(net.parent.iterdir()) if other.name != net.name)
-    return next((other for other in others if other.name.lower() == wanted), None)
+    name, found = re.subn(r"net(\.tntp)$", rf"{kind}\1", net.name, flags=re.IGNORECASE)
+    return beside(net, name) if found else None
 
 
 def _column_names(net: _TntpFile) -> list[str]:
@@ -101,14 +97,14 @@ def _cells(line: str) -> list[str]:
 
 
 def _read_edges(
-    net: _TntpFile, toll_weight: float | None, distance_weight: float | None
-) -> list[tuple[int, int, BPR]]:
+    net: _TntpFile, draft: Draft, toll_weight: float | None, distance_weight: float | None
+) -> None:
     weights = {
         "toll": net.tag("TOLL FACTOR", 0.0) if toll_weight is None else toll_weight,
         "length": net.tag("DISTANCE FACTOR", 0.0) if distance_weight is None else distance_weight,
     }
     weights = {k: checks.number(f"the weight of {k}", w) for k, w in weights.items() if w != 0}
-    names, edges, line, width = _column_names(net), [], net.header_lines, 0
+    names, edges, line, width = _column_names(net), draft.edges, net.header_lines, 0
     for line, text in net.body():
         if text.split()[0].lower().startswith("origin"):
             raise net.error(line, "this is a trips file, not a net file; are the two swapped?")
@@ -126,23 +122,31 @@ def _read_edges(
         if capacity == 0 and free_flow * b * power > 0:
             raise net.error(line, "capacity must be above 0 where the cost depends on the flow")
         fixed = sum(weight * net.number(line, name, row[name]) for name, weight in weights.items())
-        edges.append((tail, head, BPR(free_flow, capacity or 1.0, b, power, fixed)))
+        with net.at(line):
+            draft.add_edge(
+                tail, head, BPR(free_flow, capacity or 1.0, b, power, fixed), net.place(line)
+            )
     if not edges:
         raise net.error(line, "no edges follow; the file is cut off")
     if len(edges) != (promised := net.tag("NUMBER OF LINKS", len(edges))):
         cause = "; the file is cut off" if len(edges) < promised else ""
         raise net.error(line, f"{len(edges)} edges, but <NUMBER OF LINKS> is {promised:.0f}{cause}")
-    return edges
+    if (stated := net.tag("NUMBER OF NODES", 0)) > max(2 * len(edges), MOST_NODES):
+        raise net.error(
+            net.tags["NUMBER OF NODES"][0],
+            f"{stated:,.0f} nodes would need about {stated / 1e6:,.0f} GB of memory; "
+            f"the limit is {MOST_NODES:,}, and the edges use at most {2 * len(edges):,}",
+        )
 
 
-def _read_trips(file: _TntpFile, net: _TntpFile, known: set[int]) -> dict[Any, float]:
+def _read_trips(file: _TntpFile, net: _TntpFile, draft: Draft) -> None:
     zones, expected = file.tag("NUMBER OF ZONES"), net.tag("NUMBER OF ZONES")
     if zones and expected and zones != expected:
         raise file.error(
             file.tags["NUMBER OF ZONES"][0],
             f"{zones:.0f} zones, but {net.path.name} has {expected:.0f}; the files do not match",
         )
-    demand: dict[Any, float] = defaultdict(float)
+    total = 0.0
     origin, line = None, file.header_lines
     for line, text in file.body():
         if start := re.match(r"\s*origin\s*([^\s:;]*):?", text, re.IGNORECASE):
@@ -151,16 +155,13 @@ def _read_trips(file: _TntpFile, net: _TntpFile, known: set[int]) -> dict[Any, f
             raise file.error(line, "expected 'Origin N'; is this a net file, or are they swapped?")
         if rest := _TRIP.sub("", text).strip("; \t"):
             raise file.error(line, f"expected 'destination : trips;' but found {rest[:40]!r}")
+        place = file.place(line)
         for node, trips in _TRIP.findall(text):
             if flow := file.number(line, "the number of trips", trips):
-                destination = file.whole(line, "a destination", node)
-                if origin != destination and not (origin in known and destination in known):
-                    stranger = destination if origin in known else origin
-                    raise file.error(line, f"node {stranger} is on no edge of {net.path.name}")
-                demand[origin, destination] += flow
+                draft.add_demand(origin, file.whole(line, "a destination", node), flow, place)
+                total += flow
     if (promised := file.tag("TOTAL OD FLOW")) is not None:
-        total = sum(demand.values())
-        between = sum(flow for (a, b), flow in demand.items() if a != b)
+        between = sum(draft.demand.values())
         # The header may be rounded, and may leave out trips from a zone to itself.
         last_digit = Decimal(file.tags["TOTAL OD FLOW"][1]).as_tuple().exponent
         slack = 0.5 * 10.0 ** min(int(last_digit), 300) + 1e-7 * promised
@@ -171,7 +172,6 @@ def _read_trips(file: _TntpFile, net: _TntpFile, known: set[int]) -> dict[Any, f
                 f"the trips add up to {total:.10g}, but <TOTAL OD FLOW> is {promised:.10g}; "
                 f"{cause}, or trips were edited",
             )
-    return demand
 
 
 def _read_positions(file: TextFile, known: set[int]) -> dict[Any, list[float]]:

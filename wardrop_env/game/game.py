@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from wardrop_env.base import checks
-from wardrop_env.base.arrays import Floats, read_only
+from wardrop_env.base.arrays import Floats, Ints, Mask, read_only
 from wardrop_env.costs import BPR, Affine, Cost
 from wardrop_env.costs.table import CostTable, as_cost
 from wardrop_env.game import path_choice
@@ -135,9 +135,7 @@ class Game:
         self.table = CostTable.of(terms)
 
     def _check_reachable(self) -> None:
-        hops = np.ones(len(self.edges))
-        distances, _ = ShortestPaths(self.graph, self.ends).find(hops, np.zeros(len(self.pairs)))
-        if len(cut := np.flatnonzero(np.isinf(distances))):
+        if len(cut := _unreachable(self.graph, self.ends)):
             origin, destination = self.pairs[cut[0]]
             others = f" (nor for {len(cut) - 1:,} more pairs)" if len(cut) > 1 else ""
             raise ValueError(f"there is no path from {origin!r} to {destination!r}{others}")
@@ -265,6 +263,16 @@ class Game:
         return 1 / self.normaliser if normalize else np.ones(len(self.pairs))
 
 
+def unreachable(edges: Ints, through: Mask, pairs: Ints) -> Ints:
+    """Which of the (n, 2) `pairs` have no path over the (m, 2) `edges`."""
+    return _unreachable(Graph.of(edges[:, 0], edges[:, 1], through), Pairs.of(*pairs.T.copy()))
+
+
+def _unreachable(graph: Graph, pairs: Pairs) -> Ints:
+    hops, never = np.ones(len(graph.tails)), np.zeros(len(pairs.origins))
+    return np.flatnonzero(np.isinf(ShortestPaths(graph, pairs).find(hops, never)[0]))
+
+
 def _checked_demand(demand: Mapping[Pair, float], index: Mapping[Node, int]) -> dict[Pair, float]:
     if not isinstance(demand, Mapping):
         raise ValueError("demand must be a mapping from (origin, destination) to a flow")
@@ -281,6 +289,8 @@ def _checked_demand(demand: Mapping[Pair, float], index: Mapping[Node, int]) -> 
                         f"there is no path from {pair[0]!r} to {pair[1]!r}: {node!r} is on no edge"
                     )
             flows[pair] = flow
+    if not sum(flows.values()) < 1e100:
+        raise ValueError("the total demand is too large to compute with")
     if not flows:
         raise ValueError("the game has no pair: some demand between two nodes must be above 0")
     return flows

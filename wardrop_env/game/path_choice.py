@@ -1,11 +1,15 @@
 """Which paths the players of a game choose from."""
 
 import itertools
+import math
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
+from wardrop_env.base import memory
 from wardrop_env.network.k_shortest import k_shortest
 from wardrop_env.network.paths import PathList, PathSet, ordered
 from wardrop_env.solver import ConvergenceError
@@ -15,6 +19,7 @@ if TYPE_CHECKING:
 
 FEW = 10  # a pair with at most this many simple paths gets them all
 SHORT = 3  # any other pair gets this many shortest ones, besides those that the solves use
+_TRIALS = (32, 4096)
 
 
 def default(game: "Game") -> PathSet:
@@ -29,7 +34,18 @@ def default(game: "Game") -> PathSet:
 
 def shortest(game: "Game", k: int) -> PathSet:
     free_flow = game.free_flow.copy()
-    return ordered(k_shortest(game.graph, game.ends, free_flow, k), free_flow, len(game.pairs))
+    for trial in _TRIALS:  # a smaller search shows which pairs have many paths, and how long
+        if k <= trial:
+            break
+        found = k_shortest(game.graph, game.ends, free_flow, trial)
+        many = np.bincount(found.pairs) == trial
+        edges = int(found.sizes[many[found.pairs]].sum()) * min(k, 10**18) // trial
+        if many.any() and (trial == _TRIALS[-1] or many.sum() > 100):
+            what = f"up to {k:,} paths for each of {many.sum():,} pairs"
+            memory.require(16 * edges + 100 * edges // int(many.sum()), what)
+    return ordered(
+        k_shortest(game.graph, game.ends, free_flow, min(k, 2**62)), free_flow, len(game.pairs)
+    )
 
 
 def given(game: "Game", paths: Mapping[Any, Iterable[Sequence[Hashable]]]) -> PathSet:
@@ -52,7 +68,11 @@ def given(game: "Game", paths: Mapping[Any, Iterable[Sequence[Hashable]]]) -> Pa
         for tail, head in itertools.pairwise(nodes):
             if (tail, head) not in between:
                 raise ValueError(f"path {nodes!r}: there is no edge from {tail!r} to {head!r}")
-        return itertools.product(*(between[step] for step in itertools.pairwise(nodes)))
+        choices = [between[step] for step in itertools.pairwise(nodes)]
+        memory.require(
+            50 * len(nodes) * math.prod(map(len, choices)), "the parallel edges of one path"
+        )
+        return itertools.product(*choices)
 
     chosen = []
     for i, pair in enumerate(game.pairs):

@@ -19,7 +19,7 @@ class DownloadError(ValueError):
 
 @cache
 def entries() -> dict[str, dict[str, Any]]:
-    return tomllib.loads(resources.files(__package__).joinpath("catalogue.toml").read_text())
+    return tomllib.loads(resources.files(__package__).joinpath("catalogue.toml").read_text("utf-8"))
 
 
 def build(name: str, read: Callable[[Path, dict[str, Any]], Game]) -> Game:

@@ -1,12 +1,13 @@
 """A seeded generator of congested cities."""
 
 import math
+from itertools import pairwise
 
 import numpy as np
 
-from wardrop_env.base import checks
-from wardrop_env.base.arrays import Floats
+from wardrop_env.base import checks, memory
 from wardrop_env.costs import BPR
+from wardrop_env.formats.gravity import gravity_demand
 from wardrop_env.game import Game
 
 # (km/h, vehicles an hour). Fast roads are scarce, which is what makes selfish routing costly.
@@ -26,6 +27,7 @@ def city(*, seed: int = 0, nodes: int = 100, pairs: int = 500, congestion: float
     side = round(math.sqrt(checks.whole("nodes", nodes, least=4)))
     if checks.whole("pairs", pairs) > (most := side**2 * (side**2 - 1)):
         raise ValueError(f"a city of {side**2} nodes has at most {most} pairs, not {pairs}")
+    memory.require(4000 * side**2 + 600 * pairs, f"a city of {side**2:,} nodes and {pairs:,} pairs")
     rng = np.random.default_rng(checks.whole("seed", seed, least=0))
     cells = np.arange(side**2).reshape(side, side)
     points = np.column_stack(np.divmod(cells.ravel(), side)) + rng.uniform(-0.3, 0.3, (side**2, 2))
@@ -35,7 +37,7 @@ def city(*, seed: int = 0, nodes: int = 100, pairs: int = 500, congestion: float
         fast = rng.permutation(side) < max(1, side // 5)
         for line, is_fast in zip(lines.tolist(), fast, strict=True):
             speed, capacity = _EXPRESSWAY if is_fast else _STREET
-            for a, b in zip(line, line[1:], strict=False):
+            for a, b in pairwise(line):
                 minutes = round(60 * math.dist(points[a], points[b]) / speed, 4)
                 cost = BPR(minutes, round(capacity * rng.uniform(0.7, 1.3)))
                 edges += [(a, b, cost), (b, a, cost)]
@@ -45,18 +47,3 @@ def city(*, seed: int = 0, nodes: int = 100, pairs: int = 500, congestion: float
     demand = gravity_demand(points, pairs, trips, rng)
     name = f"city_{seed}" if seed else "city"
     return Game(edges, demand, name=name, positions=dict(enumerate(points.tolist())))
-
-
-def gravity_demand(
-    points: Floats, pairs: int, trips: float, rng: np.random.Generator
-) -> dict[tuple, float]:
-    """`trips` shared among random pairs of points, by their random sizes and their distance."""
-    count = len(points)
-    origins, others = np.divmod(np.sort(rng.choice(count * (count - 1), pairs, False)), count - 1)
-    destinations = others + (others >= origins)
-    sizes = rng.lognormal(0, 0.5, count)
-    distances = np.hypot(*(points[origins] - points[destinations]).T)
-    pull = sizes[origins] * sizes[destinations] * np.exp(-0.5 * distances / (distances.mean() or 1))
-    # Six digits hide last-bit differences between platforms, which would change the fingerprint.
-    flows = [float(f"{flow:.6g}") for flow in trips * pull / pull.sum()]
-    return dict(zip(zip(origins.tolist(), destinations.tolist(), strict=True), flows, strict=True))

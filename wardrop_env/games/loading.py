@@ -4,17 +4,30 @@ import os
 from collections.abc import Callable
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias, Union
 
 from wardrop_env.base import checks
 from wardrop_env.base.files import PathLike
 from wardrop_env.base.names import construct, parse_call
-from wardrop_env.formats import archive, los_angeles, tntp
+from wardrop_env.formats import (
+    archive,
+    edge_list,
+    gmns,
+    los_angeles,
+    maslab,
+    osm,
+    tntp,
+    tntp_writer,
+)
+from wardrop_env.formats.draft import Draft
 from wardrop_env.game import Game
 from wardrop_env.games import catalogue, textbook
 from wardrop_env.games.city import city
 
-GameLike = Game | PathLike
+if TYPE_CHECKING:
+    import networkx as nx
+
+GameLike: TypeAlias = Union[Game, PathLike, "nx.DiGraph"]
 
 BUILT_IN: dict[str, Callable[..., Game]] = {
     "pigou": textbook.pigou,
@@ -23,12 +36,20 @@ BUILT_IN: dict[str, Callable[..., Game]] = {
     "five_players": textbook.five_players,
     "city": city,
 }
-READERS: dict[str, Callable[..., Game]] = {
+READERS: dict[str, Callable[..., Game | Draft]] = {
     ".npz": archive.read,
     ".tntp": tntp.read,
+    ".csv": edge_list.read,
+    ".tsv": edge_list.read,
+    ".net": maslab.read,
+    ".graphml": osm.read,
     ".mat": los_angeles.read,
 }
-WRITERS: dict[str, Callable[[Game, Path], None]] = {".npz": archive.write}
+WRITERS: dict[str, Callable[[Game, Path], None]] = {
+    ".npz": archive.write,
+    ".tntp": tntp_writer.write,
+    ".csv": edge_list.write,
+}
 
 
 def names() -> list[str]:
@@ -37,49 +58,63 @@ def names() -> list[str]:
 
 
 def load(game: GameLike, **options: Any) -> Game:
-    """A game from its name or from a file. A `Game` is returned as it is.
+    """A game from its name, a file, a GMNS folder or an OSMnx graph. A `Game` stays as it is.
 
     Args:
-        game: A name from `wardrop games`, a path or a `Game`.
-        **options: Keywords of that game's generator or file reader, such as `seed` for `"city"`
-            or `trips` for a TNTP file.
+        **options: Keywords of that game's generator or reader, such as `seed` for `"city"` or
+            `trips` for a network file.
     """
+    return _built(read(game, **options))
+
+
+def save(game: GameLike, path: PathLike) -> None:
+    """Write a game. `.npz` keeps all of it, with its paths and solves; `x_net.tntp` and `x.csv`
+    export the network and the demand."""
+    path = Path(path).expanduser()
+    WRITERS[checks.one_of("file type", path.suffix.lower(), WRITERS)](load(game), path)
+
+
+def written(text: str) -> tuple[str, dict[str, Any]]:
+    """Text that may carry options, such as `city(seed=3)`, as the arguments of `load`."""
+    return (text, {}) if os.path.exists(text) else parse_call(text)  # noqa: PTH110
+
+
+def read(game: GameLike, **options: Any) -> Game | Draft:
     if isinstance(game, Game):
         if options:
             raise ValueError(f"a Game takes no options, but got {', '.join(options)}")
         return game
+    if hasattr(game, "is_directed"):
+        return construct(partial(osm.read, game), options)
     if not isinstance(game, str | os.PathLike):
         raise ValueError(f"a game must be a name, a path or a Game, not {type(game).__name__}")
     if isinstance(game, str) and game in names():
+        for key, value in options.items():
+            if not isinstance(value, str | os.PathLike):
+                checks.number(key, value, low=-float("inf"))
         return _named(game, **options)
     path = Path(game).expanduser()
     if not path.exists():
         if path.suffix or len(path.parts) > 1:
             raise ValueError(f"there is no file {path}")
         raise ValueError(f"unknown game {str(game)!r}; {checks.suggestion(game, names())}")
-    return _read(path, options)
+    return _read_file(path, options)
 
 
-def load_written(text: str, **options: Any) -> Game:
-    """`load`, for text that may carry options, such as `city(seed=3)`."""
-    name, written = (text, {}) if os.path.exists(text) else parse_call(text)  # noqa: PTH110
-    return load(name, **(written | options))
-
-
-def save(game: GameLike, path: PathLike) -> None:
-    """Write a game to a `.npz` file that keeps its paths and its solves, for `load`."""
-    path = Path(path).expanduser()
-    WRITERS[checks.one_of("file type", path.suffix.lower(), WRITERS)](load(game), path)
+def _built(found: Game | Draft) -> Game:
+    return found.build() if isinstance(found, Draft) else found
 
 
 @lru_cache(maxsize=16)  # so that everything made from one name shares its solves
 def _named(name: str, /, **options: Any) -> Game:
     if name in BUILT_IN:
         return construct(BUILT_IN[name], options)
-    return catalogue.build(name, lambda path, defaults: _read(path, defaults | options))
+    return catalogue.build(name, lambda path, usual: _built(_read_file(path, usual | options)))
 
 
-def _read(path: Path, options: dict[str, Any]) -> Game:
+def _read_file(path: Path, options: dict[str, Any]) -> Game | Draft:
+    if path.is_dir() or path.name.lower() == "link.csv":
+        return construct(partial(gmns.read, path if path.is_dir() else path.parent), options)
     if path.suffix.lower() not in READERS:
         raise ValueError(f"cannot read {path}: the known file types are {', '.join(READERS)}")
     return construct(partial(READERS[path.suffix.lower()], path), options)

@@ -59,7 +59,7 @@ def _ppo(problem: control.Problem, action: str, seed: int) -> PPO:
         n_epochs=2,
         gamma=1.0,
         gae_lambda=0.9,
-        policy_kwargs={"log_std_init": -1.5},
+        policy_kwargs={"log_std_init": -1.5 if action == "paths" else -2.2},
         seed=seed,
         device="cpu",
     )

@@ -1,0 +1,326 @@
+import contextlib
+import json
+import math
+import resource
+
+import networkx as nx
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from support import BUILT_IN, data_file, public, python
+
+import wardrop_env as wardrop
+from wardrop_env import costs
+from wardrop_env.formats.formula import Formula
+
+EDGES = "from,to,free_flow,capacity,two_way\n007,NA,1.5,1200,1\nNA,Zürich,2.25,800,0\n007,7,4,500,\n7,Zürich,0.5,900,no\n"
+DEMAND = "origin,destination,demand\n007,Zürich,1000.5\nNA,007,20\n"
+
+
+def write(folder, **files):
+    for name, text in files.items():
+        (folder / name.replace("__", ".")).write_text(text, newline="")
+    return folder
+
+
+def from_csv(folder, edges=EDGES, demand=DEMAND):
+    return wardrop.load(write(folder, edges__csv=edges, demand__csv=demand) / "edges.csv")
+
+
+def test_a_clean_csv(tmp_path):
+    game = from_csv(tmp_path)
+    assert game.edges == (
+        ("007", "NA"),
+        ("NA", "007"),
+        ("NA", "Zürich"),
+        ("007", "7"),
+        ("7", "Zürich"),
+    )
+    assert (game.costs[2], game.demand.tolist()) == (costs.BPR(2.25, 800), [1000.5, 20])
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda text: text.replace(",", ";").replace(".", ","),
+        lambda text: text.replace(",", "\t"),
+        lambda text: text.replace(",", ", "),
+        lambda text: "\ufeff" + text.replace("\n", "\r\n"),
+        lambda text: "My city, 2026\n\n" + text.replace("\n", "\n,,\n\n"),
+        lambda text: text.replace("\n", ",,\n"),
+        lambda text: (
+            text.partition("\n")[0].upper().replace("_", " ") + "\n" + text.partition("\n")[2]
+        ),
+        lambda text: text.replace("NA,007,20", "NA,007,15\nNA,007,5\n7,7,3"),
+        lambda text: text.replace("Zürich", '"Zürich"').replace("capacity", "Capacity (veh/h)"),
+    ],
+)
+def test_csv_as_people_save_it(tmp_path, change):
+    clean, saved = from_csv(tmp_path), from_csv(tmp_path, change(EDGES), change(DEMAND))
+    assert (saved.fingerprint, saved.nodes) == (clean.fingerprint, clean.nodes)
+
+
+@pytest.mark.parametrize(
+    "matrix",
+    [
+        ",Zürich,007\n007,1000.5,\nNA,0,20\n",
+        "Trips\nfrom/to;Zürich;007;Total\n007;1000,5;;1000,5\nNA;;20;20\nTotal;1000,5;20;1020,5\n",
+    ],
+)
+def test_a_demand_matrix(tmp_path, matrix):
+    assert from_csv(tmp_path, demand=matrix).fingerprint == from_csv(tmp_path).fingerprint
+
+
+def test_each_row_has_its_own_kind_of_cost(tmp_path):
+    edges = "from,to,slope,intercept,cost\ns,t,2,1,\ns,t,,,3\ns,t,,,1 + x^2/4\ns,t,,,exp(x)\n"
+    game = from_csv(tmp_path, edges, "from,to,trips\ns,t,3")
+    assert [cost(2.0) for cost in game.costs] == pytest.approx([5, 3, 2, math.exp(2)])
+
+
+@pytest.mark.parametrize(
+    ("edges", "demand", "message"),
+    [
+        (EDGES.replace("1200", '"1,200"'), DEMAND, "edges.csv, line 2: capacity 1,200 could be"),
+        (
+            EDGES.replace(",", ";").replace(".", ",").replace("1200", "1.200"),
+            DEMAND,
+            "line 2: capacity 1.200",
+        ),
+        (EDGES.replace("2.25", "2,25"), DEMAND, "edges.csv, line 3: 6 cells"),
+        (EDGES.replace("800", ""), DEMAND, "line 3: capacity is empty"),
+        (EDGES.replace("800", "-8"), DEMAND, "line 3: capacity must be at least 0"),
+        (EDGES.replace("two_way", "twoways"), DEMAND, "line 1: .*did you mean 'two_way'"),
+        (EDGES.replace(",no", ",maybe"), DEMAND, "line 5: two_way"),
+        (EDGES[:-9], DEMAND, "line 5: 3 cells"),
+        (EDGES, DEMAND.replace("NA,", "Na,"), "demand.csv, line 3: node 'Na' is on no edge"),
+        (EDGES, DEMAND + "Zürich,7,1", "demand.csv, line 4: there is no path from 'Zürich' to '7'"),
+        (EDGES, DEMAND.partition("\n")[2], "demand.csv, line 1: found no header"),
+        (DEMAND, EDGES, "edges.csv, line 1: found no header"),
+        ("from,to,cost\ns,t,5-x", "o,d,flow\ns,t,1", "edges.csv, line 2: .*decrease"),
+    ],
+)
+def test_bad_csv(tmp_path, edges, demand, message):
+    with pytest.raises(ValueError, match=message):
+        from_csv(tmp_path, edges, demand)
+
+
+def test_text_that_is_not_utf_8(tmp_path):
+    from_csv(tmp_path)
+    (tmp_path / "edges.csv").write_text(EDGES, "latin-1")
+    with pytest.raises(ValueError, match="line 3: this is not UTF-8"):
+        wardrop.load(tmp_path / "edges.csv")
+
+
+@pytest.mark.parametrize("file", ["x.csv", "x_net.tntp"])
+@pytest.mark.parametrize("name", [*BUILT_IN, "anaheim"])
+def test_exports_read_back(tmp_path, name, file):
+    game = public(name)
+    wardrop.save(game, tmp_path / file)
+    again = wardrop.load(tmp_path / file)
+    assert (len(again.zones), again.demand.tolist()) == (len(game.zones), game.demand.tolist())
+    assert list(again.positions.values()) == list(game.positions.values())
+    assert again.equilibrium().potential == pytest.approx(game.equilibrium().potential, rel=1e-11)
+
+
+def test_an_export_keeps_odd_names_or_refuses(tmp_path):
+    game = wardrop.Game([("=a,1", "'-b\"", costs.Polynomial([1, 1, 1]))], {("=a,1", "'-b\""): 1})
+    wardrop.save(game, tmp_path / "x.csv")
+    assert wardrop.load(tmp_path / "x.csv").pairs == game.pairs
+    with pytest.raises(ValueError, match="cannot hold the cost of edge 0"):
+        wardrop.save(game, tmp_path / "x_net.tntp")
+
+
+GMNS = {
+    "config__csv": "dataset_name,long_length,speed\nx,mile,kph\n",
+    "node__csv": "node_id,x_coord,y_coord,zone_id,node_type\n1,0,0,A,centroid\n2,1,0,A,\n3,2,0,B,\n4,2,1,B,\n5,1,1,,\n",
+    "link__csv": "link_id,from_node_id,to_node_id,directed,dir_flag,length,free_speed,capacity,lanes,allowed_uses\n"
+    'a,1,2,false,0,1,60,900,2,"auto, bike"\nb,2,3,true,-1,2,30,500,,\nc,2,4,TRUE,1,0.5,60,700,1,all\n'
+    "d,2,5,false,0,1,,,,walk\ne,3,4,true,1,1,50,900,0,\n",
+    "demand__csv": "o_zone_id,d_zone_id,volume\nA,B,100\nB,B,5\n",
+}
+
+
+def test_gmns(tmp_path):
+    game = wardrop.load(write(tmp_path, **GMNS))
+    assert game.edges == (("1", "2"), ("2", "1"), ("2", "3"), ("2", "4"))
+    assert [c.free_flow for c in game.costs] == pytest.approx(1.609344 * np.array([1, 1, 4, 0.5]))
+    assert [c.capacity for c in game.costs] == [1800, 1800, 500, 700]
+    assert (game.pairs, game.demand.tolist(), game.zones) == (
+        (("1", "3"), ("1", "4")),
+        [50, 50],
+        {"1"},
+    )
+    (tmp_path / "config.csv").unlink()
+    with pytest.raises(ValueError, match="does not state its units"):
+        wardrop.load(tmp_path)
+    assert wardrop.load(tmp_path, length_unit="mi", speed_unit="mph").costs[
+        0
+    ].free_flow == pytest.approx(1)
+    with pytest.raises(ValueError, match=r"demand.csv, line 2: zone C"):
+        wardrop.load(write(tmp_path, **GMNS | {"demand__csv": "o_zone_id,d_zone_id,volume\nA,C,1"}))
+
+
+def streets(text=False):
+    tags = [
+        {"highway": "primary", "maxspeed": "30 mph", "lanes": "4", "oneway": False},
+        {
+            "highway": ["residential", "tertiary"],
+            "maxspeed": ["30", "50"],
+            "lanes": ["3", "2"],
+            "oneway": True,
+        },
+        {"highway": "motorway_link", "maxspeed": "none"},
+        {"highway": "footway"},
+        {"maxspeed": math.nan},
+    ]
+    graph = nx.MultiDiGraph(crs="epsg:4326")
+    graph.add_nodes_from((n, {"x": 8.0 + n / 100, "y": 60.0 + n % 2 / 100}) for n in range(4))
+    for ends, own in zip([(0, 1), (1, 2), (2, 0), (1, 0), (2, 3)], tags, strict=True):
+        graph.add_edge(
+            *ends, **{k: str(v) if text else v for k, v in (own | {"length": 1000.0}).items()}
+        )
+    return graph
+
+
+def test_osmnx_graphs_and_their_graphml(tmp_path):
+    nx.write_graphml(streets(text=True), tmp_path / "town.graphml")
+    for source in (streets(), tmp_path / "town.graphml"):
+        game = wardrop.load(source, speeds={"other": 20}, total_demand=600, seed=1)
+        assert [60 / c.free_flow for c in game.costs] == pytest.approx([48.28032, 40, 100, 20])
+        assert [c.capacity for c in game.costs] == [2400, 1200, 2000, 600]
+        assert (len(game.pairs), game.total_demand) == (
+            6,
+            pytest.approx(600, rel=1e-5),
+        )  # node 3 is a dead end
+    assert (
+        wardrop.load(streets(), seed=1).fingerprint
+        == wardrop.load(streets(), seed=1).fingerprint
+        != wardrop.load(streets()).fingerprint
+    )
+    assert wardrop.load(streets(), trips={(0, 3): 5}).pairs == ((0, 3),)
+
+
+NET = "function F (f) t+f/q  # a comment\nnode a\nnode b\nedge a-b a b F 2 10\ndedge b-a b a F 1 5\nod a|b a b 30\nod b|a b a 0\n"
+
+
+def test_net_files(tmp_path):
+    for text in (NET, "A title\r\n" + NET.replace("node", "NODE").replace("\n", "\r\n\r\n")):
+        game = wardrop.load(write(tmp_path, x__net=text) / "x.net")
+        assert (game.edges, game.pairs) == ((("a", "b"), ("b", "a"), ("b", "a")), (("a", "b"),))
+        assert game.costs == (costs.Affine(0.1, 2), costs.Affine(0.1, 2), costs.Affine(0.2, 1))
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("t+f/q", "__import__('os').system('true')", "line 1"),
+        ("t+f/q", "f.real", "line 1"),
+        ("F 2 10", "F 2", r"line 4: F has the constants \['t', 'q'\]"),
+        ("F 2 10", "F 2 0", "line 4: .*zero"),
+        ("F 2 10", "G 2 10", "line 4: unknown function"),
+        ("t+f/q", "t+9^9^9^9+f/q", "line 4"),
+        ("dedge", "degde", "line 5: .*did you mean"),
+        ("a b 30", "a c 30", "line 6: 'c' has no node line"),
+    ],
+)
+def test_bad_net_files(tmp_path, old, new, message):
+    with pytest.raises(ValueError, match=message):
+        wardrop.load(write(tmp_path, x__net=NET.replace(old, new)) / "x.net")
+
+
+@pytest.mark.parametrize(
+    ("file", "least"),
+    [("SiouxFalls.net", 4231335.28710744), ("Pigou.net", 50), ("Braess_1_4200_10_c1.net", 42000)],
+)
+def test_published_net_files_run_at_full_speed(file, least):
+    game = wardrop.load(data_file(file))
+    assert game.table.plain.all()
+    assert game.equilibrium().potential == pytest.approx(least, rel=1e-10)
+
+
+EXPRESSIONS = st.recursive(
+    st.sampled_from(["f", "a", "2", "0.5", "3", "0"]),
+    lambda parts: (
+        st.builds("({}{}{})".format, parts, st.sampled_from("+*/^-"), parts)
+        | st.builds("{}({})".format, st.sampled_from(["sqrt", "exp", "-"]), parts)
+    ),
+    max_leaves=6,
+)
+
+
+@settings(max_examples=400)
+@given(EXPRESSIONS)
+def test_a_formula_means_what_python_would(text):
+    try:
+        game = wardrop.Game([(0, 1, Formula(text, "f").cost({"a": 1.5}))], {(0, 1): 2})
+    except ValueError:
+        return
+    truth = eval(text.replace("^", "**"), {"f": 1.3, "a": 1.5, "sqrt": math.sqrt, "exp": math.exp})
+    assert game.table.at([1.3])[0, 0] == pytest.approx(truth, rel=1e-8, abs=1e-9)
+
+
+@settings(max_examples=1000)
+@given(
+    st.text("fa019e._,()+-*/^ jx", max_size=14)
+    | st.sampled_from(["(" * 240 + "f" + ")" * 240, "-" * 499 + "f", "min()", "max(f)", "9" * 400])
+)
+def test_any_formula_gives_a_game_or_a_value_error(text):
+    with contextlib.suppress(ValueError):
+        formula = Formula(text, "f")
+        game = wardrop.Game(
+            [(0, 1, formula.cost(dict.fromkeys(formula.constants, 2.0)))], {(0, 1): 2}
+        )
+        assert 0 <= game.free_flow[0] < math.inf
+
+
+def test_check_lists_everything(tmp_path):
+    write(
+        tmp_path,
+        edges__csv=EDGES + "7,7,1,1,0\n",
+        demand__csv=DEMAND + "Zürich,7,1\nx,7,1\nNA,007,1\n",
+    )
+    done = python("-m", "wardrop_env", "check", "edges.csv", "--json", cwd=tmp_path)
+    found = json.loads(done.stdout)
+    assert (done.returncode, found["summary"]["edges"], len(found["problems"])) == (1, 6, 2)
+    assert "repeat an earlier pair" in found["notes"][0]
+    write(tmp_path, demand__csv=DEMAND)
+    done = python("-m", "wardrop_env", "check", "edges.csv", cwd=tmp_path)
+    assert (done.returncode, "1 edges lead from a node to itself" in done.stdout) == (0, True)
+
+
+TOO_LARGE = """
+import wardrop_env as w
+from wardrop_env import routing_v0
+for work in (
+    lambda: w.load("x_net.tntp"),
+    lambda: w.load("huge.csv"),
+    lambda: w.load("city", nodes=10**9),
+    lambda: w.simulate("braess", w.agents.LRI(), drivers=10**6, runs=10**4),
+    lambda: w.simulate("braess", w.agents.LRI(), drivers=10**8),
+    lambda: routing_v0.vector_env(10**5, drivers=10**4),
+    lambda: w.load("city", nodes=400, pairs=3).with_paths(k=10**12),
+    lambda: w.control.evaluate(w.control.Problem("city", horizon=10**6), w.control.Adjoint()),
+):
+    try:
+        work()
+    except ValueError as error:
+        print(error)
+"""
+
+
+def test_what_cannot_fit_is_refused_under_a_memory_cap(tmp_path):
+    wardrop.save("braess", tmp_path / "x_net.tntp")
+    write(
+        tmp_path,
+        x_net__tntp=(tmp_path / "x_net.tntp").read_text().replace("NODES> 4", "NODES> 1000000000"),
+    )
+    with (tmp_path / "huge.csv").open("wb") as sparse:
+        sparse.truncate(10**9)
+    done = python(
+        "-c",
+        TOO_LARGE,
+        cwd=tmp_path,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (4 * 10**9,) * 2),
+    )
+    assert done.stdout.count("GB of memory") == 8, done.stdout + done.stderr

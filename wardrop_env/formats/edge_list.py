@@ -1,0 +1,207 @@
+"""A CSV file of edges, with a CSV file of demand beside it. `docs/formats.md` has the columns."""
+
+import math
+import re
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from wardrop_env.base.files import PathLike
+from wardrop_env.costs import BPR, Affine, Cost, Polynomial
+from wardrop_env.formats import demand as demand_file
+from wardrop_env.formats.draft import Draft
+from wardrop_env.formats.formula import Formula
+from wardrop_env.formats.sheet import Table
+from wardrop_env.formats.text import beside
+from wardrop_env.game import Game
+
+_COLUMNS = {
+    "from": ["tail", "source", "from_node", "from_node_id", "init_node", "u", "start"],
+    "to": ["head", "target", "to_node", "to_node_id", "term_node", "v", "end"],
+    "free_flow": ["free_flow_time", "fftt", "t0", "time"],
+    "capacity": ["cap"],
+    "b": ["alpha"],
+    "power": ["beta"],
+    "fixed": [],
+    "slope": [],
+    "intercept": [],
+    "cost": [],
+    "two_way": ["bidirectional", "both_ways"],
+    "one_way": ["directed"],
+}
+_NODE_COLUMNS = {
+    "node": ["id", "node_id", "name"],
+    "x": ["x_coord", "lon"],
+    "y": ["y_coord", "lat"],
+    "zone": [],
+}
+_KINDS = {"bpr": ("free_flow", "capacity"), "affine": ("slope", "intercept"), "formula": ("cost",)}
+
+
+def read(
+    path: Path,
+    *,
+    trips: PathLike | None = None,
+    demand: PathLike | None = None,
+    nodes: PathLike | None = None,
+) -> Draft:
+    """`demand`, or `trips`, defaults to a namesake: `x_demand.csv` for `x.csv` or `x_edges.csv`."""
+    table = Table(path, _COLUMNS, ["from", "to"])
+    table.refuse_misspelt(_COLUMNS)
+    if "two_way" in table and "one_way" in table:
+        raise table.error(table.header_line, "give either two_way or one_way, not both")
+    draft, both = (
+        Draft(_stem(path).rstrip("_-. ") or path.resolve().parent.name, str(path)),
+        table.flags("two_way", False) | ~table.flags("one_way", True),
+    )
+    for *edge, line, two_way in zip(
+        table.names("from"),
+        table.names("to"),
+        _costs(table),
+        table.numbers_of_lines,
+        both,
+        strict=True,
+    ):
+        draft.add_edge(edge[0], edge[1], edge[2], table.place(line), two_way)
+    if table.unknown:
+        draft.notes.append(f"these columns are not used: {', '.join(table.unknown)}")
+    demand = demand or trips or _namesake(path, "demand") or _namesake(path, "trips")
+    if demand is None:
+        raise ValueError(
+            f"found no {_partner(path, 'demand').name} beside {path}; name the demand with trips=..."
+        )
+    known = {str(node) for edge in draft.edges for node in edge[:2]}
+    for entry in demand_file.read(Path(demand), known):
+        draft.add_demand(*entry)
+    if nodes := nodes or _namesake(path, "nodes"):
+        _read_nodes(Table(Path(nodes), _NODE_COLUMNS, ["node"]), known, draft)
+    return draft
+
+
+def _stem(path: Path) -> str:
+    return re.sub("(edges|links)$", "", path.stem, flags=re.IGNORECASE)
+
+
+def _partner(path: Path, kind: str) -> Path:
+    stem = _stem(path)
+    return path.with_name(f"{stem}{'_' * (stem == path.stem)}{kind}{path.suffix}")
+
+
+def _namesake(path: Path, kind: str) -> Path | None:
+    return beside(path, _partner(path, kind).name)
+
+
+def _costs(table: Table) -> list[Cost]:
+    """Each row's cost, from whichever set of columns it fills."""
+    if not any(name in table for names in _KINDS.values() for name in names):
+        raise table.error(
+            table.header_line,
+            "edges need free_flow and capacity, slope and intercept, or cost; is this the demand file?",
+        )
+    defaults = {
+        "free_flow": math.nan,
+        "capacity": math.nan,
+        "b": 0.15,
+        "power": 4.0,
+        "fixed": 0.0,
+        "slope": math.nan,
+        "intercept": math.nan,
+    }
+    columns = [table.numbers(name, default=value).tolist() for name, value in defaults.items()]
+    formulas: dict[str, Cost] = {}
+    costs: list[Cost] = []
+    rows: Any = zip(table.numbers_of_lines, table.cells("cost"), *columns, strict=True)
+    for row, (line, formula, *bpr, slope, intercept) in enumerate(rows):
+        filled = [
+            not np.isnan(bpr[:2]).all(),
+            not np.isnan([slope, intercept]).all(),
+            bool(formula),
+        ]
+        if sum(filled) != 1:
+            raise table.error(
+                line, "fill exactly one of: free_flow and capacity, slope and intercept, or cost"
+            )
+        for name, value in zip(
+            (*_KINDS["bpr"], *_KINDS["affine"]), (*bpr[:2], slope, intercept), strict=True
+        ):
+            if math.isnan(value) and filled[name in _KINDS["affine"]]:
+                raise table.error(line, f"{name} is {'empty' if name in table else 'missing'}")
+        if formula and formula not in formulas:
+            formulas[formula] = _formula(table, row, formula)
+        with table.at(line):
+            costs.append(
+                BPR(*bpr)
+                if filled[0]
+                else Affine(slope, intercept)
+                if filled[1]
+                else formulas[formula]
+            )
+    return costs
+
+
+def _formula(table: Table, row: int, text: str) -> Cost:
+    if re.fullmatch(r"[-+\d.,]+", text):
+        return Affine(0.0, table.to_number(row, "cost", text))
+    with table.at(table.numbers_of_lines[row]):
+        text = text.removeprefix("'").lower()
+        formula = Formula(
+            text if table.separator == "," else re.sub(r"(?<=\d),(?=\d)", ".", text), "x"
+        )
+        if formula.constants:
+            raise ValueError(
+                f"a cost is a number or a formula in x, but has {formula.constants[0]!r}"
+            )
+        return formula.cost({})
+
+
+def _read_nodes(table: Table, known: set[str], draft: Draft) -> None:
+    names = table.names("node")
+    draft.zones = [
+        name for name, zone in zip(names, table.flags("zone", False), strict=True) if zone
+    ]
+    if "x" in table and "y" in table:
+        points = zip(*(table.numbers(axis, -math.inf).tolist() for axis in "xy"), strict=True)
+        draft.positions = dict(zip(names, points, strict=True))
+        for node in sorted(known.difference(names))[:1]:
+            raise table.row_error(-1, f"node {node!r} has no position")
+
+
+def write(game: Game, path: Path) -> None:
+    """Write the edges to `path`, and the demand and the nodes to its namesakes."""
+    import pandas as pd
+
+    from wardrop_env.base.tables import write_csv
+
+    names = {node: str(node) for node in game.nodes}
+    if len(set(names.values())) < len(names) or not all(
+        n and n == n.strip() for n in names.values()
+    ):
+        raise ValueError("as text, the node names are empty, padded or not distinct; save as .npz")
+    edges = [
+        {"from": names[a], "to": names[b], **_columns(game, i)}
+        for i, (a, b) in enumerate(game.edges)
+    ]
+    trips = [
+        {"origin": names[a], "destination": names[b], "demand": flow}
+        for (a, b), flow in zip(game.pairs, game.demand, strict=True)
+    ]
+    nodes = pd.DataFrame(
+        {"node": list(names.values()), "zone": [int(n in game.zones) for n in game.nodes]}
+    )
+    if game.positions:
+        nodes[["x", "y"]] = list(game.positions.values())
+    write_csv(pd.DataFrame(edges), path)
+    write_csv(pd.DataFrame(trips), _partner(path, "demand"))
+    write_csv(nodes, _partner(path, "nodes"))
+
+
+def _columns(game: Game, edge: int) -> dict[str, Any]:
+    cost = game.costs[edge]
+    if isinstance(cost, Polynomial):
+        return {
+            "cost": " + ".join(f"{c!r}*x^{p}" for p, c in enumerate(cost.coefficients) if c) or "0"
+        }
+    if not isinstance(cost, BPR | Affine):
+        raise ValueError(f"{game.describe_edge(edge)} has a tabulated cost, which only .npz holds")
+    return {name: float(value) for name, value in vars(cost).items()}

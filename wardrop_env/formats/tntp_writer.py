@@ -1,0 +1,69 @@
+"""Writing a game as TNTP files."""
+
+import re
+from pathlib import Path
+
+from wardrop_env.base.files import replacing
+from wardrop_env.costs import BPR, Affine, Polynomial
+from wardrop_env.game import Game
+
+_TINY = 1e-30  # TNTP has no cost that starts from 0 and rises, so its free-flow time is this
+
+
+def write(game: Game, path: Path) -> None:
+    """Write `x_net.tntp`, `x_trips.tntp` and, with positions, `x_node.tntp`. Nodes keep their
+    numbers where TNTP allows it, and are otherwise numbered from 1, zones first."""
+    if not re.search(r"net\.tntp$", path.name, re.IGNORECASE):
+        raise ValueError(f"name the file like {path.stem}_net.tntp; its trips go beside it")
+    ends = {node for pair in game.pairs for node in pair}
+    order = sorted(game.nodes, key=lambda node: (node not in game.zones, node not in ends))
+    number = {node: i for i, node in enumerate(order, 1)}
+    own = {node: node for node in game.nodes if type(node) is int and 0 < node < 2**53}
+    if len(own) == len(number) and set(sorted(own)[: len(game.zones)]) == game.zones:
+        number = own  # type: ignore[assignment]
+    zones = f"<NUMBER OF ZONES> {max(number[node] for node in ends | game.zones)}"
+    first_through = max((number[zone] for zone in game.zones), default=0) + 1
+
+    net = [zones, f"<NUMBER OF NODES> {max(number.values())}", f"<FIRST THRU NODE> {first_through}"]
+    net += [f"<NUMBER OF LINKS> {len(game.edges)}", "<TOLL FACTOR> 1", "<END OF METADATA>", ""]
+    net.append(
+        "~\tinit_node\tterm_node\tcapacity\tlength\tfree_flow_time\tb\tpower\tspeed\ttoll\tlink_type\t;"
+    )
+    for i, (tail, head) in enumerate(game.edges):
+        c = _as_bpr(game, i)
+        cells = map(float, (c.capacity, 0, c.free_flow, c.b, c.power, 0, c.fixed))
+        net.append(
+            "\t".join(["", str(number[tail]), str(number[head]), *map(repr, cells), "1", ";"])
+        )
+    trips, last = [zones, f"<TOTAL OD FLOW> {game.total_demand!r}", "<END OF METADATA>"], None
+    for (origin, destination), flow in zip(game.pairs, game.demand.tolist(), strict=True):
+        trips += [f"\nOrigin {number[origin]}"] * (origin != last)
+        trips.append(f"\t{number[destination]} : {flow!r};")
+        last = origin
+    files = {"net": net, "trips": trips}
+    if game.positions:
+        files["node"] = [
+            "node\tx\ty\t;",
+            *(f"{number[n]}\t{x!r}\t{y!r}\t;" for n, (x, y) in game.positions.items()),
+        ]
+    for kind, lines in files.items():
+        with replacing(
+            path if kind == "net" else path.with_name(f"{path.name[:-8]}{kind}.tntp")
+        ) as file:
+            file.write("\n".join([*lines, ""]).encode())
+
+
+def _as_bpr(game: Game, edge: int) -> BPR:
+    cost = game.costs[edge]
+    if isinstance(cost, BPR):
+        return cost
+    cost = Polynomial([cost.intercept, cost.slope]) if isinstance(cost, Affine) else cost
+    if isinstance(cost, Polynomial):
+        rising = [(power, c) for power, c in enumerate(cost.coefficients) if power and c]
+        if len(rising) <= 1:
+            (power, rise), base = rising[0] if rising else (1, 0.0), cost.coefficients[0]
+            base = base or (_TINY if rise else 0.0)
+            return BPR(base, 1.0, rise and rise / base, power)
+    raise ValueError(
+        f"TNTP cannot hold the cost of {game.describe_edge(edge)}; save as .csv or .npz"
+    )
