@@ -52,7 +52,8 @@ suite = [(arena.label, arena.game, arena.rounds) for arena in bench.Suite.read("
 cities = [(f"city(seed={seed})", wardrop.load("city", seed=seed), 1000) for seed in UNSEEN_CITIES]
 _report.table(
     "recommended",
-    "Rounds to reach the threshold and stay there; geometric means, over 10 runs under noise. Hedge "
-    "is tuned on other seeds over the rates 1, 2, 4, ..., 256 and the decays 0, 0.25 and 0.5.",
+    "Rounds to reach the threshold and stay there; geometric means, over 10 runs under noise. "
+    "Hedge is tuned on other seeds over the rates 1, 2, 4, ..., 256 and the decays "
+    "0, 0.25 and 0.5.",
     [*compare("standard suite", suite), *compare("unseen cities", cities)],
 )

@@ -68,5 +68,5 @@ if __name__ == "__main__":
     noisy_hedge()
     for name, rounds in LARGE.items():
         hedge(name, rounds)
-    for name in LARGE:
-        lri(name, 360_600, 1000 if rounds > 200 else 300)
+    for name, rounds in LARGE.items():
+        lri(name, 360_600, 500 if rounds > 200 else 300)

@@ -1,4 +1,4 @@
-"""MAPPO in TorchRL: a shared actor, and a critic that sees all. Usage: train_torchrl.py [updates]"""
+"""MAPPO in TorchRL: a shared actor and a central critic. Usage: train_torchrl.py [updates]"""
 
 import sys
 

@@ -114,10 +114,8 @@ def test_the_frame_holds_what_simulate_gives(tmp_path):
         relative_noise=[0.1],
     )
     frame = bench.run(suite, out=tmp_path).set_index(["rule", "seed"])
-    row, noise = (
-        frame.loc["Hedge", 9],
-        0.1 * wardrop.equilibrium("two_populations").edge_costs.mean(),
-    )
+    row = frame.loc["Hedge", 9]
+    noise = 0.1 * wardrop.equilibrium("two_populations").edge_costs.mean()
     run = wardrop.simulate(
         "two_populations", agents.by_name(f"hedge({row['tuned']})"), 60, noise=noise, seed=9
     )

@@ -51,7 +51,10 @@ def test_names_stay_text(command):
 
 
 def test_run(command):
-    line = "run city(seed=1,nodes=9,pairs=5) --rule lri --rule smd(rate=2) --drivers 20 --rounds 30 --runs 2 --noise 0.1"
+    line = (
+        "run city(seed=1,nodes=9,pairs=5) --rule lri --rule smd(rate=2) --drivers 20 "
+        "--rounds 30 --runs 2 --noise 0.1"
+    )
     result = json.loads(
         command(line, "--json", "--csv", "a.csv", "--figure", "a.png", "--gif", "a.gif")[1]
     )
@@ -118,5 +121,8 @@ def test_import_and_help_stay_light():
 
 
 def test_the_core_never_imports_torch():
-    code = "import sys; from wardrop_env import control, routing_v0, evaluate; print('torch' in sys.modules)"
+    code = (
+        "import sys; from wardrop_env import control, routing_v0, evaluate; "
+        "print('torch' in sys.modules)"
+    )
     assert output_of("-c", code) == "False\n"

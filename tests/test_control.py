@@ -50,10 +50,8 @@ def test_a_plan_under_disturbances_against_a_plain_loop():
     result, (matrix, pair) = evaluate(problem, control.Plan(plan), runs=2), incidence(game)
     x = 1 / np.bincount(pair)[pair]
     for t in range(1, 6):
-        scale, factors = (
-            1.5 if t >= 3 else 1,
-            np.where(np.isin(range(13), [0, 4]) & (t in (2, 3)), 2.5, 1),
-        )
+        scale = 1.5 if t >= 3 else 1
+        factors = np.where(np.isin(range(13), [0, 4]) & (t in (2, 3)), 2.5, 1)
         routed, selfish = scale * fraction[pair] * plan[t - 1], scale * (1 - fraction[pair]) * x
         costs = matrix @ (factors * edge_costs(game, (routed + selfish) @ matrix))
         for delays, flows in (
@@ -140,10 +138,8 @@ def test_the_equilibrium_start():
 )
 def test_the_gradient_against_finite_differences(rule):
     problem = Problem("five_players", [0.1, 0.3, 0.5, 0.3, 0.9], 8, rule)
-    planner, plan = (
-        control.Planner(problem),
-        problem.as_split(np.random.default_rng(1).random((8, 17))),
-    )
+    planner = control.Planner(problem)
+    plan = problem.as_split(np.random.default_rng(1).random((8, 17)))
     delay, gradient = planner.gradient(plan)
     assert delay == pytest.approx(evaluate(problem, control.Plan(plan)).mean_delay, rel=1e-12)
     nudges = 1e-5 * np.eye(plan.size).reshape(-1, *plan.shape)
@@ -226,10 +222,8 @@ def test_the_return_is_affine_in_the_mean_delay(action):
         noise=0.1,
         disturbances=control.RandomIncidents(0.05),
     )
-    env, (matrix, pair) = (
-        gymnasium.make(CONTROL, problem=problem, action=action),
-        incidence(problem.game),
-    )
+    env = gymnasium.make(CONTROL, problem=problem, action=action)
+    matrix, pair = incidence(problem.game)
     env.reset(seed=2)
     with pytest.raises(ValueError, match="controller"):
         env.unwrapped.step(np.full(env.action_space.shape, np.nan))
@@ -253,14 +247,10 @@ def test_the_return_is_affine_in_the_mean_delay(action):
 
 def test_the_vector_interfaces_agree_with_the_single_one():
     keywords = {"game": "braess", "horizon": 2, "noise": 0.3}
-    single, native = (
-        gymnasium.make(CONTROL, run=1, **keywords),
-        gymnasium.make_vec(CONTROL, 2, **keywords),
-    )
-    venv, actions = (
-        training.control_env(2, **keywords),
-        np.array([[0, 0, 1], [0.2, 0.5, 0]], np.float32),
-    )
+    single = gymnasium.make(CONTROL, run=1, **keywords)
+    native = gymnasium.make_vec(CONTROL, 2, **keywords)
+    venv = training.control_env(2, **keywords)
+    actions = np.array([[0, 0, 1], [0.2, 0.5, 0]], np.float32)
     single.reset(seed=1), native.reset(seed=1), venv.seed(1), venv.reset()
     for _ in range(2):
         one, many, slots = single.step(actions[1]), native.step(actions), venv.step(actions)

@@ -26,10 +26,8 @@ def hedge_play(rate, decay, costs):
 
 
 def test_a_real_players_move():
-    shares, costs = (
-        [[0.198, 0.218, 0.280, 0.304], [0.213, 0.240, 0.301, 0.246]],
-        [[6.455, 6.037, 5.933, 6.055]],
-    )
+    shares = [[0.198, 0.218, 0.280, 0.304], [0.213, 0.240, 0.301, 0.246]]
+    costs = [[6.455, 6.037, 5.933, 6.055]]
     assert step_rates(shares, costs) == [0]
     assert step_rates(shares, costs, nonnegative=False) == pytest.approx([-0.087986], abs=1e-6)
     assert step_rates(shares, costs, nonnegative=False, epsilon=1e-3) == pytest.approx(
@@ -260,10 +258,8 @@ def test_from_run_to_estimate(tmp_path, drivers):
 
 @pytest.mark.parametrize("rate", [5, 0.2])
 def test_adaptive_mpc_finds_the_rate(rate):
-    problem, adaptive = (
-        control.Problem("two_populations", rule=agents.Hedge(rate)),
-        control.AdaptiveMPC(agents.Hedge(1)),
-    )
+    problem = control.Problem("two_populations", rule=agents.Hedge(rate))
+    adaptive = control.AdaptiveMPC(agents.Hedge(1))
     knowing, found, wrong = (
         control.evaluate(problem, c).recovered
         for c in (control.MPC(), adaptive, control.MPC(agents.Hedge(1)))

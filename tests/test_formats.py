@@ -14,7 +14,10 @@ import wardrop_env as wardrop
 from wardrop_env import costs
 from wardrop_env.formats.formula import Formula
 
-EDGES = "from,to,free_flow,capacity,two_way\n007,NA,1.5,1200,1\nNA,Zürich,2.25,800,0\n007,7,4,500,\n7,Zürich,0.5,900,no\n"
+EDGES = (
+    "from,to,free_flow,capacity,two_way\n007,NA,1.5,1200,1\nNA,Zürich,2.25,800,0\n"
+    "007,7,4,500,\n7,Zürich,0.5,900,no\n"
+)
 DEMAND = "origin,destination,demand\n007,Zürich,1000.5\nNA,007,20\n"
 
 
@@ -133,10 +136,11 @@ def test_an_export_keeps_odd_names_or_refuses(tmp_path):
 
 GMNS = {
     "config__csv": "dataset_name,long_length,speed\nx,mile,kph\n",
-    "node__csv": "node_id,x_coord,y_coord,zone_id,node_type\n1,0,0,A,centroid\n2,1,0,A,\n3,2,0,B,\n4,2,1,B,\n5,1,1,,\n",
-    "link__csv": "link_id,from_node_id,to_node_id,directed,dir_flag,length,free_speed,capacity,lanes,allowed_uses\n"
-    'a,1,2,false,0,1,60,900,2,"auto, bike"\nb,2,3,true,-1,2,30,500,,\nc,2,4,TRUE,1,0.5,60,700,1,all\n'
-    "d,2,5,false,0,1,,,,walk\ne,3,4,true,1,1,50,900,0,\n",
+    "node__csv": "node_id,x_coord,y_coord,zone_id,node_type\n"
+    "1,0,0,A,centroid\n2,1,0,A,\n3,2,0,B,\n4,2,1,B,\n5,1,1,,\n",
+    "link__csv": "link_id,from_node_id,to_node_id,directed,dir_flag,length,free_speed,capacity,"
+    'lanes,allowed_uses\na,1,2,false,0,1,60,900,2,"auto, bike"\nb,2,3,true,-1,2,30,500,,\n'
+    "c,2,4,TRUE,1,0.5,60,700,1,all\nd,2,5,false,0,1,,,,walk\ne,3,4,true,1,1,50,900,0,\n",
     "demand__csv": "o_zone_id,d_zone_id,volume\nA,B,100\nB,B,5\n",
 }
 
@@ -201,7 +205,10 @@ def test_osmnx_graphs_and_their_graphml(tmp_path):
     assert wardrop.load(streets(), trips={(0, 3): 5}).pairs == ((0, 3),)
 
 
-NET = "function F (f) t+f/q  # a comment\nnode a\nnode b\nedge a-b a b F 2 10\ndedge b-a b a F 1 5\nod a|b a b 30\nod b|a b a 0\n"
+NET = (
+    "function F (f) t+f/q  # a comment\nnode a\nnode b\nedge a-b a b F 2 10\n"
+    "dedge b-a b a F 1 5\nod a|b a b 30\nod b|a b a 0\n"
+)
 
 
 def test_net_files(tmp_path):

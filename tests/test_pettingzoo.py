@@ -60,8 +60,9 @@ def test_a_round_of_braess_worked_out():
         k: observations["driver_2"][v].tolist() for k, v in env.fields("driver_2").slices.items()
     }
     assert seen == {
-        "real": [1, 1, 1], "free_flow": [0, 1, 1], "weight": [1], "clock": [0.5], "mean_split": [0, 1, 0],
-        "mean_costs": [1.5, 2, 1.5], "cost": [2], "split": [0, 1, 0], "path_costs": [1.5, 2, 1.5],
+        "real": [1, 1, 1], "free_flow": [0, 1, 1], "weight": [1], "clock": [0.5],
+        "mean_split": [0, 1, 0], "mean_costs": [1.5, 2, 1.5],
+        "cost": [2], "split": [0, 1, 0], "path_costs": [1.5, 2, 1.5],
     }  # fmt: skip
     np.testing.assert_array_equal(env.state(), [1, 0, 0.5, 0.5, 0.5, 1, 1, 0, 1, 0.5, 0.5])
 
@@ -89,11 +90,9 @@ def test_running_means_and_history():
     env = routing_v0.parallel_env("pigou", drivers=1, feedback="bandit", history=3, noise=1.0)
     env.reset(seed=0)
     steps = [env.step({"driver_0": choice}) for choice in (0, 1, 0, 0)]
-    costs, row, at = (
-        -np.array([s[1]["driver_0"] for s in steps]),
-        steps[-1][0]["driver_0"],
-        env.fields("driver_0"),
-    )
+    costs = -np.array([s[1]["driver_0"] for s in steps])
+    row = steps[-1][0]["driver_0"]
+    at = env.fields("driver_0")
     np.testing.assert_allclose(
         [row[at[name]][0] for name in ("cost", "cost_2", "cost_3")], costs[:0:-1], 1e-6
     )

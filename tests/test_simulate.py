@@ -253,7 +253,10 @@ def test_bad_input(keywords, message):
 @pytest.mark.parametrize("runs", [1, 4])
 def test_a_terminal_shows_progress_and_ctrl_c_stops(runs):
     ours, theirs = pty.openpty()
-    code = f"import wardrop_env as w; w.simulate('city', w.agents.LRI(), 10**7, runs={runs}, drivers=10**5)"
+    code = (
+        f"import wardrop_env as w; w.simulate('city', w.agents.LRI(), 10**7, runs={runs}, "
+        "drivers=10**5)"
+    )
     with subprocess.Popen(
         [sys.executable, "-c", code], stderr=theirs, env=os.environ | {"TERM": "xterm"}
     ) as process:

@@ -7,17 +7,15 @@ from wardrop_env.agents.compiled import CompiledRule, Round, rate_now
 from wardrop_env.agents.hedge import Hedge
 from wardrop_env.agents.rule import Decaying
 from wardrop_env.base.arrays import Floats
-from wardrop_env.base.simplex import (
-    move_towards,
-    softmax,
-)
+from wardrop_env.base.simplex import move_towards, softmax
 
 
 @dataclass(frozen=True)
 class AcceleratedMD(Decaying, CompiledRule):
     """Nesterov's acceleration of entropic mirror descent (Tseng, 2008; Lan, 2012):
 
-        z' ∝ z · exp(-t · η · cost),    y' = y + 2/(t+1) · (z' - y),    x' = y' + 2/(t+2) · (z' - y')
+        z' ∝ z · exp(-t · η · cost),    y' = y + 2/(t+1) · (z' - y),
+        x' = y' + 2/(t+2) · (z' - y')
 
     with η = rate · t^-decay. x is played and scored; the guarantee is for y, a weighted average
     of the z, which stays within O(1/t) of it. Needs full feedback.

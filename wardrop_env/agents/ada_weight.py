@@ -7,11 +7,7 @@ from wardrop_env.agents.compiled import CompiledRule, Round
 from wardrop_env.agents.hedge import Hedge
 from wardrop_env.base import checks
 from wardrop_env.base.arrays import Floats
-from wardrop_env.base.simplex import (
-    lower_to_zero,
-    move_towards,
-    softmax,
-)
+from wardrop_env.base.simplex import lower_to_zero, move_towards, softmax
 
 
 @dataclass(frozen=True)
@@ -43,11 +39,9 @@ class AdaWeight(CompiledRule):
     @staticmethod
     def kernel(strategy: Floats, state: Floats, seen: Round, parameters: Floats) -> None:
         (paths, players), n, tested = strategy.shape, (seen.t + 1) // 2, seen.t % 2 == 1
-        scores, recommended, test_costs = (
-            state[:paths],
-            state[paths : 2 * paths],
-            state[2 * paths : -1],
-        )
+        scores = state[:paths]
+        recommended = state[paths : 2 * paths]
+        test_costs = state[2 * paths : -1]
         squares, surprise, rates = state[-1], np.zeros(players), np.empty(players)
         for k in range(paths):
             for i in range(players):

@@ -8,9 +8,7 @@ from wardrop_env.agents.rule import Decaying, Rule, Seen
 from wardrop_env.base import checks
 from wardrop_env.base.arrays import Floats
 from wardrop_env.base.jit import kernel
-from wardrop_env.base.simplex import (
-    softmax,
-)
+from wardrop_env.base.simplex import softmax
 
 
 @dataclass(frozen=True)

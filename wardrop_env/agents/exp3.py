@@ -9,9 +9,7 @@ from wardrop_env.agents.lri import payoff
 from wardrop_env.agents.rule import Decaying
 from wardrop_env.base import checks
 from wardrop_env.base.arrays import Floats
-from wardrop_env.base.simplex import (
-    softmax,
-)
+from wardrop_env.base.simplex import softmax
 
 
 @dataclass(frozen=True)

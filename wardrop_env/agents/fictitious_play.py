@@ -6,10 +6,7 @@ import numpy as np
 from wardrop_env.agents.compiled import CompiledRule, Round
 from wardrop_env.agents.rule import Decaying
 from wardrop_env.base.arrays import Floats
-from wardrop_env.base.simplex import (
-    best_of,
-    move_towards,
-)
+from wardrop_env.base.simplex import best_of, move_towards
 
 
 @dataclass(frozen=True)
@@ -27,10 +24,8 @@ class FictitiousPlay(Decaying, CompiledRule):
 
     @staticmethod
     def kernel(strategy: Floats, state: Floats, seen: Round, parameters: Floats) -> None:
-        step, best = (
-            min(1.0, parameters[0] * (seen.t + 1.0) ** -parameters[1]),
-            np.empty(strategy.shape),
-        )
+        step = min(1.0, parameters[0] * (seen.t + 1.0) ** -parameters[1])
+        best = np.empty(strategy.shape)
         for k in range(len(strategy)):
             for i in range(strategy.shape[1]):
                 best[k, i] = -seen.path_costs[k, i]

@@ -7,10 +7,7 @@ from wardrop_env.agents.compiled import CompiledRule, Round, rate_now
 from wardrop_env.agents.rule import Decaying
 from wardrop_env.base import checks
 from wardrop_env.base.arrays import Floats
-from wardrop_env.base.simplex import (
-    move_towards,
-    softmax,
-)
+from wardrop_env.base.simplex import move_towards, softmax
 
 
 @dataclass(frozen=True)

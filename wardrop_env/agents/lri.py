@@ -46,7 +46,6 @@ class LRI(CompiledRule):
             gain[i] = step * payoff(seen.cost[i], ceiling)
         for k in range(paths):
             for i in range(drivers):
-                share = strategy[k, i] + gain[i] * (
-                    (seen.choice[i] == np.uint32(k)) - strategy[k, i]
-                )
+                taken = seen.choice[i] == np.uint32(k)
+                share = strategy[k, i] + gain[i] * (taken - strategy[k, i])
                 strategy[k, i] = share if share > 1e-280 else 0.0  # subnormal numbers are slow

@@ -4,10 +4,7 @@ from wardrop_env.agents.compiled import CompiledRule, Round, rate_now
 from wardrop_env.agents.hedge import Hedge
 from wardrop_env.agents.rule import Decaying
 from wardrop_env.base.arrays import Floats
-from wardrop_env.base.simplex import (
-    lower_to_zero,
-    softmax,
-)
+from wardrop_env.base.simplex import lower_to_zero, softmax
 
 
 @dataclass(frozen=True)

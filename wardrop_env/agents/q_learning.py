@@ -7,9 +7,7 @@ from wardrop_env.agents.compiled import CompiledRule, Round, rate_now
 from wardrop_env.base import checks
 from wardrop_env.base.arrays import Floats
 from wardrop_env.base.jit import kernel
-from wardrop_env.base.simplex import (
-    best_of,
-)
+from wardrop_env.base.simplex import best_of
 
 
 @kernel

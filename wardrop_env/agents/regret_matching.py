@@ -4,9 +4,7 @@ import numpy as np
 
 from wardrop_env.agents.compiled import CompiledRule, Round
 from wardrop_env.base.arrays import Floats
-from wardrop_env.base.simplex import (
-    weighted_mean,
-)
+from wardrop_env.base.simplex import weighted_mean
 
 
 @dataclass(frozen=True)

@@ -36,21 +36,17 @@ class RewardPenalty(CompiledRule):
 
     @staticmethod
     def kernel(strategy: Floats, state: Floats, seen: Round, parameters: Floats) -> None:
-        paths, step, ceiling, penalty = (
-            len(strategy),
-            rate_now(seen, parameters),
-            parameters[2],
-            parameters[3],
-        )
+        paths = len(strategy)
+        step = rate_now(seen, parameters)
+        ceiling = parameters[2]
+        penalty = parameters[3]
         if paths == 1:
             return
         for k in range(paths):
             for i in range(strategy.shape[1]):
-                good, taken, share = (
-                    payoff(seen.cost[i], ceiling),
-                    seen.choice[i] == np.uint32(k),
-                    strategy[k, i],
-                )
+                good = payoff(seen.cost[i], ceiling)
+                taken = seen.choice[i] == np.uint32(k)
+                share = strategy[k, i]
                 other = 0.0 if taken else 1 / (paths - 1)
                 strategy[k, i] += step * (
                     good * (taken - share) + penalty * (1 - good) * (other - share)

@@ -1,6 +1,5 @@
 """What a learning rule is."""
 
-import dataclasses
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any, ClassVar
@@ -134,8 +133,3 @@ def on_simplex(strategy: Any, shape: tuple[int, ...], source: str) -> Floats:
             "least 0 that sum to 1"
         )
     return (strategy if least >= 0 else np.maximum(strategy, 0)) / sums
-
-
-def settings(rule: Rule) -> dict[str, Any]:
-    """A rule's parameters by name."""
-    return dataclasses.asdict(rule) if dataclasses.is_dataclass(rule) else dict(vars(rule))

@@ -38,9 +38,8 @@ class AdaptiveSampling(Decaying, CompiledRule):
             for q in range(p):
                 for i in range(players):
                     saving = costs[p, i] - costs[q, i]  # flow leaves p if it is positive, else q
-                    chance = min(
-                        1.0, rate * abs(saving) / (max(costs[p, i], costs[q, i], 0.0) + offset)
-                    )
+                    dearer = max(costs[p, i], costs[q, i], 0.0)
+                    chance = min(1.0, rate * abs(saving) / (dearer + offset))
                     source = before[p, i] if saving > 0 else -before[q, i]
                     target = before[q, i] if saving > 0 else before[p, i]
                     moved = source * chance * (target + exploration * (1 / paths - target))

@@ -34,7 +34,7 @@ class SMD(Decaying, CompiledRule):
         checks.positive("epsilon", self.epsilon)
 
     @property
-    def kernel(self) -> Any:  # type: ignore[override]
+    def kernel(self) -> Any:
         return _STEPS[self.mirror][0]
 
     @property
@@ -88,7 +88,7 @@ def _epsilon_entropy(strategy: Floats, state: Floats, seen: Round, parameters: F
 
 
 def _euclidean_reverse(step: Step, seen: Round, parameters: Floats) -> None:
-    rate, used = rate_now(seen, parameters), np.empty(step.after.shape)
+    rate, used = rate_now(seen, parameters), np.empty_like(step.after)
     for k in range(len(used)):
         for i in range(used.shape[1]):
             used[k, i] = step.after[k, i] > 0
@@ -101,7 +101,7 @@ def _euclidean_reverse(step: Step, seen: Round, parameters: Floats) -> None:
 
 
 def _epsilon_entropy_reverse(step: Step, seen: Round, parameters: Floats) -> None:
-    rate, epsilon, used = rate_now(seen, parameters), parameters[2], np.empty(step.after.shape)
+    rate, epsilon, used = rate_now(seen, parameters), parameters[2], np.empty_like(step.after)
     for k in range(len(used)):
         for i in range(used.shape[1]):
             used[k, i] = step.after[k, i] + epsilon if step.after[k, i] > 0 else 0.0

@@ -7,9 +7,7 @@ from wardrop_env.agents.compiled import CompiledRule, Round, own_key
 from wardrop_env.base import checks
 from wardrop_env.base.arrays import Floats
 from wardrop_env.base.random import normal
-from wardrop_env.base.simplex import (
-    best_of,
-)
+from wardrop_env.base.simplex import best_of
 
 
 @dataclass(frozen=True)

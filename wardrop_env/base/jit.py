@@ -9,10 +9,17 @@ from functools import cache
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from llvmlite import ir
-from numba.extending import intrinsic
+from numba import extending
 
 _F = TypeVar("_F", bound=Callable[..., Any])
+
+# numba's annotations know neither its private options nor how an intrinsic is called.
+_njit: Any = numba.njit
+_intrinsic: Any = extending.intrinsic
+
+int64: Any = np.int64  # in a kernel, a bare 0 is a literal type, and compiles its callee again
 
 
 def _cached(compiler: Callable[..., Any], function: Any, *signature: Any, **options: Any) -> Any:
@@ -24,17 +31,17 @@ def _cached(compiler: Callable[..., Any], function: Any, *signature: Any, **opti
 
 def kernel(function: _F) -> _F:
     """Compile a function that may allocate arrays."""
-    return cast(_F, _cached(numba.njit, function, nogil=True, no_cfunc_wrapper=True))
+    return cast(_F, _cached(_njit, function, nogil=True, no_cfunc_wrapper=True))
 
 
 def lean(function: _F) -> _F:
     """Compile a function that allocates nothing, and so need not count references."""
-    return cast(_F, _cached(numba.njit, function, nogil=True, no_cfunc_wrapper=True, _nrt=False))
+    return cast(_F, _cached(_njit, function, nogil=True, no_cfunc_wrapper=True, _nrt=False))
 
 
 def inline(function: _F) -> _F:
     """Compile a helper that allocates nothing into each kernel that calls it."""
-    compiler = numba.njit(
+    compiler = _njit(
         error_model="numpy",
         forceinline=True,
         no_cpython_wrapper=True,
@@ -46,7 +53,7 @@ def inline(function: _F) -> _F:
 
 def view(function: _F) -> _F:
     """Like `inline`, for a helper that returns a view of an array."""
-    return cast(_F, numba.njit(inline="always")(function))
+    return cast(_F, _njit(inline="always")(function))
 
 
 @cache
@@ -63,7 +70,7 @@ def address_of(function: Callable[..., None], arguments: tuple[Any, ...]) -> int
     return int(_plug_in(function, arguments).address)
 
 
-@intrinsic
+@_intrinsic
 def call(typing_context: Any, address: Any, arguments: Any) -> Any:
     """In a kernel, call what `address_of` compiled, with a tuple of exactly those types."""
 
@@ -81,7 +88,7 @@ def call_from_python(address: int, arguments: tuple[Any, ...]) -> None:
     call(address, arguments)
 
 
-@intrinsic
+@_intrinsic
 def window(typing_context: Any, array: Any, start: Any, shape: Any) -> Any:
     """In a kernel, the entries of a contiguous array from flat index `start` on, in `shape`.
 

@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 from wardrop_env.base import checks
 
 _T = TypeVar("_T")
+_WORD_START = re.compile("(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 
 
 def parse_call(text: str) -> tuple[str, dict[str, Any]]:
@@ -66,12 +67,10 @@ def construct(build: Callable[..., _T], keywords: Mapping[str, Any]) -> _T:
 
 def built_in(base: type) -> dict[str, Any]:
     """This package's concrete subclasses of `base`, by their names in snake case."""
-    found = {}
-    for child in base.__subclasses__():
+    found, children = {}, list[type](base.__subclasses__())
+    for child in children:
         if child.__module__.startswith("wardrop_env.") and not inspect.isabstract(child):
-            found[
-                re.sub("(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", "_", child.__name__).lower()
-            ] = child
+            found[_WORD_START.sub("_", child.__name__).lower()] = child
         found |= built_in(child)
     return found
 

@@ -45,7 +45,7 @@ def log(x: float) -> float:
     n = (bits - _SQRT_HALF_BITS) >> 52
     mantissa = np.int64(bits - (n << 52)).view(np.float64)
     s = (mantissa - 1.0) / (mantissa + 1.0)
-    return 2.0 * s * _horner(_ATANH, s * s) + n * math.log(2)  # type: ignore[return-value]
+    return 2.0 * s * _horner(_ATANH, s * s) + n * math.log(2)
 
 
 @inline

@@ -51,9 +51,8 @@ class Cell:
     def key(self) -> str:
         """A hash of everything that the result depends on."""
         parts = [getattr(self, field.name) for field in dataclasses.fields(self)[1:]]
-        return hashlib.sha256(repr([VERSION, self.entrant.digest, *parts]).encode()).hexdigest()[
-            :32
-        ]
+        text = repr([VERSION, self.entrant.digest, *parts])
+        return hashlib.sha256(text.encode()).hexdigest()[:32]
 
 
 def load(folder: Path, cell: Cell) -> dict[str, Any] | None:
@@ -84,15 +83,11 @@ def _play(cell: Cell, game: Any) -> dict[str, Any]:
     given = cell.entrant.unpack()
 
     def episode(agent: Any, seed: int, rounds: int = cell.rounds) -> Run:
-        settings = {"drivers": cell.drivers, "noise": cell.noise, "feedback": cell.entrant.feedback}
+        settings: dict[str, Any] = {"drivers": cell.drivers, "noise": cell.noise}
+        settings["feedback"] = cell.entrant.feedback
         if not isinstance(agent, Rule):
-            settings |= {
-                "reward": "own",
-                "tolls": None,
-                "learners": None,
-                "others": None,
-                "max_cycles": rounds,
-            }
+            settings |= dict.fromkeys(("tolls", "learners", "others"))
+            settings |= {"reward": "own", "max_cycles": rounds}
         run = evaluate(agent, game, rounds, seed=seed, **settings)
         on_simplex(run.strategies, run.strategies.shape, cell.entrant.name)
         return run

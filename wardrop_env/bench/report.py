@@ -22,11 +22,24 @@ from wardrop_env.bench.suite import Arena, Suite
 
 _READING = (
     "Lower is better. The score is the geometric mean of the relative gap (f − f*) / f* over all "
-    "rounds, games, noise levels and seeds. Its interval, and a rank's range in brackets, come from "
-    "a bootstrap over seeds. “Rounds to” is the first round from which the gap stays that small; a "
-    "run that never gets there counts as its cap on rounds. Rules are ranked only against those "
-    "with the same feedback and players. Bands are 95% intervals over seeds."
+    "rounds, games, noise levels and seeds. Its interval, and a rank's range in brackets, come "
+    "from a bootstrap over seeds. “Rounds to” is the first round from which the gap stays that "
+    "small; a run that never gets there counts as its cap on rounds. Rules are ranked only "
+    "against those with the same feedback and players. Bands are 95% intervals over seeds."
 )
+_PAGE = """<!doctype html>
+<html lang="en">
+<head>
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+{title}
+<style>{style}</style>
+</head>
+<body>
+{body}
+</body>
+</html>
+"""
 
 
 def write(frame: pd.DataFrame, suite: Suite, arenas: Sequence[Arena], out: Path) -> Path:
@@ -56,24 +69,14 @@ def write(frame: pd.DataFrame, suite: Suite, arenas: Sequence[Arena], out: Path)
             with matplotlib.rc_context({"pdf.fonttype": 42}):  # journals refuse Type 3 fonts
                 plots.save(page, folder / f"{level}-{players}.pdf")
             page.savefig(picture, format="svg")
-            source = base64.b64encode(picture.getvalue()).decode()
-            parts.append(
-                f'<img alt="Relative gap by round: {heading}" src="data:image/svg+xml;base64,{source}">'
-            )
+            source = f"data:image/svg+xml;base64,{base64.b64encode(picture.getvalue()).decode()}"
+            parts.append(f'<img alt="Relative gap by round: {heading}" src="{source}">')
     parts += _settings(frame, suite, arenas)
 
     style = (Path(__file__).parent / "report.css").read_text()
-    head = f'<meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">{_tag("title", title)}<style>{style}</style>'
+    text = _PAGE.format(title=_tag("title", title), style=style, body="\n".join(parts))
     with replacing(folder / "report.html") as file:
-        file.write(
-            "\n".join(
-                [
-                    f'<!doctype html><html lang="en"><head>{head}</head><body>',
-                    *parts,
-                    "</body></html>",
-                ]
-            ).encode()
-        )
+        file.write(text.encode())
     return folder / "report.html"
 
 
@@ -99,14 +102,16 @@ def _settings(frame: pd.DataFrame, suite: Suite, arenas: Sequence[Arena]) -> lis
         f"Python {platform.python_version()}",
     ]
     versions += [f"{name} {version(name)}" for name in ("numpy", "numba", "scipy")]
+    method = (
+        f"Scored on the seeds {suite.seeds}. In each cell, up to {suite.tuning} settings of the "
+        "rule were tried on other seeds, its own among them, and the best one was played."
+    )
+    summary = _tag("summary", "Every cell, with its tuned settings")
     return [
         _tag("h2", "Settings"),
         _table(pd.DataFrame(games)),
-        _tag(
-            "p",
-            f"Scored on the seeds {suite.seeds}. In each cell, up to {suite.tuning} settings of the rule were tried on other seeds, its own among them, and the one with the best score was played.",
-        ),
-        f"<details><summary>Every cell, with its tuned settings</summary>{_table(cells.reset_index())}</details>",
+        _tag("p", method),
+        f"<details>{summary}{_table(cells.reset_index())}</details>",
         _tag("h2", "Versions"),
         _tag("p", ", ".join([*versions, f"{platform.system()} {platform.machine()}"])),
     ]
@@ -117,4 +122,5 @@ def _tag(name: str, text: str) -> str:
 
 
 def _table(frame: pd.DataFrame) -> str:
-    return f"<div>{frame.to_html(index=False, border=0, escape=True, float_format='{:.2e}'.format)}</div>"
+    table = frame.to_html(index=False, border=0, escape=True, float_format="{:.2e}".format)
+    return f"<div>{table}</div>"

@@ -67,9 +67,7 @@ def run(
     size = {cell.key: len(a.game.pairs) * a.rounds for a, _, cell in plan}
     todo = list({cell.key: cell for *_, cell in plan if cell.key not in results}.values())
     if todo:
-        todo.sort(
-            key=lambda cell: -size[cell.key]
-        )  # large ones first, so that workers end together
+        todo.sort(key=lambda cell: -size[cell.key])  # large ones first, so workers end together
         _ = [a.game.segments for a in arenas]  # built once here, not in every worker
         games = {a.game.fingerprint: pickle.dumps(a.game) for a in arenas}
         playing: Any = (

@@ -35,7 +35,8 @@ def main() -> None:
         if hasattr(error, "format_message"):  # the parser's own complaints, and its help page
             message, code = error.format_message(), 2
             if message.startswith("Usage:"):
-                sys.exit(typer.echo(message))
+                typer.echo(message)
+                return
         elif _is_users_to_fix(error):
             message, code = str(error), 1
         else:

@@ -128,7 +128,10 @@ def report(
             row["saving"] = f"{row['saving']:.4g}" + f" ± {error:.2g}" * (runs > 1)
             row["recovered"] = f"{row['recovered']:.1%}".replace("nan%", "-")
             row["seconds"] = f"{row['seconds']:.2g}" if row["seconds"] > 0.01 else "<0.01"
-        title = f"{problem.game.name}: {problem.share:.0%} routed, {problem.horizon} rounds; the social optimum's delay is {optimal.mean():.6g}"
+        title = (
+            f"{problem.game.name}: {problem.share:.0%} routed, {problem.horizon} rounds; "
+            f"the social optimum's delay is {optimal.mean():.6g}"
+        )
         output.show(rows, title, digits=6)
     if csv:
         output.write_frames(results, "controller", csv)

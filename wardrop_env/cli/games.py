@@ -75,10 +75,8 @@ def solve(
     loaded = options.load_game(game, trips)
     solves = {"equilibrium": loaded.equilibrium(gap)}
     try:
-        solves["social_optimum"], anarchy = (
-            loaded.social_optimum(gap),
-            price_of_anarchy(loaded, gap),
-        )
+        solves["social_optimum"] = loaded.social_optimum(gap)
+        anarchy = price_of_anarchy(loaded, gap)
     except ValueError as error:
         typer.echo(f"note: {error}", err=True)
         anarchy = None

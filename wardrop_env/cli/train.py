@@ -65,20 +65,20 @@ def drivers(
     runs = 10 if (drivers or len(loaded.pairs)) < 10_000 else 2
     settings |= {"cities": "test" if new_cities else None, "runs": runs, "seed": seed + 1}
     results = {"PPO": evaluate(policy, played, **settings)}
-    sampled = settings | {"drivers": drivers or 100 * min(len(loaded.pairs), 10_000)}
-    results["L_R-I" if drivers else f"L_R-I ({sampled['drivers']:,} drivers)"] = evaluate(
-        agents.LRI(), played, **sampled
-    )
-    results |= {
-        rule.name: evaluate(rule, played, **settings) for rule in (agents.Hedge(), agents.SMD())
-    }
+    many = drivers or 100 * min(len(loaded.pairs), 10_000)
+    label = "L_R-I" if drivers else f"L_R-I ({many:,} drivers)"
+    sampled: dict[str, Any] = settings | {"drivers": many}
+    results[label] = evaluate(agents.LRI(), played, **sampled)
+    for rule in (agents.Hedge(), agents.SMD()):
+        results[rule.name] = evaluate(rule, played, **settings)
     if json:
         rows = run.runs_as_rows(results, "agent", LAST_ROUNDS)
         output.show_json(
             {"game": loaded.name, "model": str(out), "results": rows, "curve": policy.curve}
         )
     else:
-        title = f"{loaded.name}: the last {min(LAST_ROUNDS, rounds)} of {rounds} rounds, {runs} fresh episodes"
+        last = min(LAST_ROUNDS, rounds)
+        title = f"{loaded.name}: the last {last} of {rounds} rounds, {runs} fresh episodes"
         run.show_runs(results, title, LAST_ROUNDS)
         typer.echo(f"saved {out} after {policy.model.num_timesteps:,} steps")
     if figure:

@@ -54,10 +54,8 @@ class AdaptiveMPC(MPC):
             for epsilon in np.unique(epsilons).tolist():
                 alike = np.flatnonzero(epsilons == epsilon)
                 moves, telling = Moves.of(before[alike], after[alike], prices[alike], epsilon)
-                rates, information = (
-                    moves.best_rates(nonnegative=False),
-                    moves.derivatives(moves.before)[1],
-                )
+                rates = moves.best_rates(nonnegative=False)
+                information = moves.derivatives(moves.before)[1]
                 runs = alike[telling] // len(own)
                 self._sums += [
                     np.bincount(runs, w, len(self.rates))

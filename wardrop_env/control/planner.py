@@ -1,6 +1,7 @@
 """The exact gradient of a plan's delay through the learning dynamics, and descent along it."""
 
 from collections import deque
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -40,7 +41,7 @@ class Planner:
             raise NoDerivativeError(
                 f"drivers sample their paths, so their rule has no derivative; {advice}"
             )
-        for rule in rules if isinstance(rules, list | tuple) else [rules]:
+        for rule in rules if isinstance(rules, Sequence) else [rules]:
             if reverse_address(rule) is None:
                 raise NoDerivativeError(
                     f"{getattr(rule, 'name', rule)} has no derivative; {advice}"
@@ -77,10 +78,8 @@ class Planner:
         self._traffic.state.parameters[:, 0] = rate
 
     def _inside(self, plan: Floats) -> Floats:
-        plan, (horizon, paths) = (
-            np.asarray(plan, dtype=np.float64),
-            (self.problem.horizon, len(self._order)),
-        )
+        plan = np.asarray(plan, dtype=np.float64)
+        horizon, paths = (self.problem.horizon, len(self._order))
         if plan.ndim != 2 or not 0 < len(plan) <= horizon or plan.shape[1] != paths:
             raise ValueError(f"a plan must have shape ({horizon}, {paths}), not {plan.shape}")
         return plan.take(self._order, axis=1)

@@ -10,7 +10,7 @@ import numpy as np
 
 from wardrop_env.agents.compiled import Round, Step
 from wardrop_env.base.arrays import Floats, Ints
-from wardrop_env.base.jit import call, flat, inline, kernel, lean, window
+from wardrop_env.base.jit import call, flat, inline, int64, kernel, lean, window
 from wardrop_env.base.simplex import project
 from wardrop_env.costs.table import evaluate
 from wardrop_env.engine import roads as engine
@@ -48,7 +48,7 @@ def forward(
         engine.deposit(roads.pending, tape.routed, window(plan, i * slots, (slots, 1)))
         engine.deposit(roads.pending, s.slots, s.shares)
         engine.settle(roads, t + i)
-        learn(s, roads.felt, np.int64(0), len(s.blocks) - 1, t + i, spare)  # type: ignore[arg-type]
+        learn(s, roads.felt, int64(0), len(s.blocks) - 1, t + i, spare)
         _copy(flat(roads.flows), tape.flows[i])
         _copy(s.strategies, tape.strategies[i + 1])
         total += roads.scores[1, 0]
@@ -85,7 +85,7 @@ def backward(s: TrafficState, roads: RoadState, tape: Tape, t: int, prices: Floa
         values[len(roads.flows), 0] = 0.0  # the empty segment
         engine.add_up(roads.joins, values)
         own = window(prices, i * slots, (slots, 1))
-        engine.withdraw(values, tape.seen, own, np.int64(0), slots)  # type: ignore[arg-type]
+        engine.withdraw(values, tape.seen, own, int64(0), slots)
         for slot in range(slots):
             d_strategy[slot] += s.slots.weights[slot] * own[slot, 0]
         flat(values)[:] = 0.0

@@ -139,10 +139,8 @@ def path_costs(game: Game, edge_costs: Floats) -> Floats:
 def edge_flows(game: Game, path_flows: Floats) -> Floats:
     """(paths, n) flows as (edges, n) flows."""
     joins, halves = game.segments
-    values, ones = (
-        np.zeros((len(game.edges) + 1 + len(joins), path_flows.shape[1])),
-        np.ones(len(path_flows)),
-    )
+    values = np.zeros((len(game.edges) + 1 + len(joins), path_flows.shape[1]))
+    ones = np.ones(len(path_flows))
     deposit(values, Slots(halves, ones, ones), np.ascontiguousarray(path_flows))
     push_down(joins, values)
     return values[: len(game.edges)]

@@ -45,9 +45,8 @@ class Seats:
         free_flow = game.path_set.sums(game.free_flow)[paths] * scales[pairs, None] * (paths >= 0)
         by_pair = np.zeros((len(pairs), fields.size), dtype=np.float32)
         by_pair[:, fields["real"]] = paths >= 0
-        by_pair[:, fields["free_flow"]] = by_pair[:, fields["mean_costs"]] = free_flow.clip(
-            max=BOUND
-        )
+        for name in ("free_flow", "mean_costs"):
+            by_pair[:, fields[name]] = free_flow.clip(max=BOUND)
         by_pair[:, fields["clock"]] = 1
         self._opening = by_pair[place]
         self._opening[:, fields["weight"].start] = (players.weights / mean_weight).clip(max=BOUND)

@@ -54,9 +54,8 @@ class ControlBatch:
 
     def spaces(self) -> tuple[spaces.Space, spaces.Space]:
         size = 2 + self.actions.size + 2 * len(self.problem.game.edges)
-        return spaces.Box(-BOUND, BOUND, (size,), np.float32), spaces.Box(
-            -1, 1, (self.actions.size,), np.float32
-        )
+        observations = spaces.Box(-BOUND, BOUND, (size,), np.float32)
+        return observations, spaces.Box(-1, 1, (self.actions.size,), np.float32)
 
     def reset(self, seed: int | None, options: Mapping[str, Any] | None) -> np.ndarray:
         self.plant.reset(self.episodes.begin(seed))

@@ -38,7 +38,7 @@ class RoutingEnv(ParallelEnv):
         if own_spaces and batch.settings.cities:
             raise ValueError("own_spaces cannot stay fixed over new cities")
         self.players = _names_by_pair(batch.seats) if own_spaces else batch.names
-        self.possible_agents, self.agents = list(self.players), []
+        self.possible_agents, self.agents = list(self.players), list[str]()
         self.state_space = batch.state_space()
         self._over = False
         self._flags = [dict.fromkeys(self.players, flag) for flag in (False, True)]
@@ -108,11 +108,11 @@ class RoutingEnv(ParallelEnv):
         return self._spaces_of(agent)[1]
 
     @cached_property
-    def observation_spaces(self) -> dict[str, spaces.Space]:  # type: ignore[override]
+    def observation_spaces(self) -> dict[str, spaces.Space]:
         return {agent: self.observation_space(agent) for agent in self.possible_agents}
 
     @cached_property
-    def action_spaces(self) -> dict[str, spaces.Space]:  # type: ignore[override]
+    def action_spaces(self) -> dict[str, spaces.Space]:
         return {agent: self.action_space(agent) for agent in self.possible_agents}
 
     def reset(self, seed: int | None = None, options: dict | None = None) -> tuple[dict, dict]:

@@ -42,10 +42,8 @@ def evaluate(
     """
     if isinstance(agent, TrainedPolicy):
         settings = agent.settings | settings
-    rounds, runs = (
-        checks.whole("rounds", settings.pop("max_cycles", rounds)),
-        checks.whole("runs", runs),
-    )
+    rounds = checks.whole("rounds", settings.pop("max_cycles", rounds))
+    runs = checks.whole("runs", runs)
     seed, ruled = random.resolve_seed(seed), isinstance(agent, Rule | list | tuple)
     if ruled and "feedback" not in settings and getattr(agent, "feedback", "") == "semi_bandit":
         settings["feedback"] = "semi_bandit"

@@ -26,10 +26,8 @@ def fit_choices(choices: ArrayLike, path_costs: ArrayLike, *, confidence: float 
         raise ValueError("path_costs must be finite: a driver's strategy depends on every round")
     if not np.isin(choices, np.arange(costs.shape[-1])).all():
         raise ValueError(f"choices must be path indices from 0 to {costs.shape[-1] - 1}")
-    past, taken = (
-        costs.reshape(-1, *costs.shape[-2:])[:, :-1],
-        choices[:, 1:, None].astype(np.int64),
-    )
+    past = costs.reshape(-1, *costs.shape[-2:])[:, :-1]
+    taken = choices[:, 1:, None].astype(np.int64)
     differences = past - past.mean(axis=2, keepdims=True)
     if past.shape[1] < 2 or np.abs(differences).max() <= 1e-9 * np.abs(past).max():
         return unidentified("that takes three rounds, and paths of different cost")

@@ -12,7 +12,7 @@ _MOST_LINES = 10
 
 
 def draw(log: Log, errors: pd.DataFrame | None) -> Figure:
-    """Costs over equilibrium cost, the potential gap and KL by horizon, as far as they are known."""
+    """Costs over equilibrium cost, the potential gap and KL by horizon, where they are known."""
     gaps, rounds = log.gaps(), np.arange(1, log.shares.shape[1] + 1)
     has_gaps = bool(np.isfinite(gaps).any())
     page, axes = plots.new_axes(1 + has_gaps + (errors is not None), size=(4.8, 3.8))

@@ -141,7 +141,8 @@ class Log:
             return np.zeros(self.shares.shape[1], dtype=bool)
         carried = np.zeros((len(self.game.pairs), self.shares.shape[1]))
         np.add.at(carried, self.pairs, self.weights[:, None] * self.present)
-        return np.isclose(carried, self.game.demand[:, None], rtol=5e-3, atol=0).all(axis=0)
+        whole = np.isclose(carried, self.game.demand[:, None], rtol=5e-3, atol=0)
+        return np.asarray(whole.all(axis=0))
 
     def gaps(self) -> Floats:
         """(rounds,) the potential gap: as stated, or else from the flows; NaN where neither."""

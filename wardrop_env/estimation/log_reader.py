@@ -37,9 +37,8 @@ _COLUMNS = {
 
 def read_log(path: PathLike, game: games.GameLike | None = None) -> Log:
     """Read a log. `game` is needed only if the log names none that `load` knows."""
-    table = Table(
-        Path(path), _COLUMNS | dict.fromkeys(_OPTIONAL, ()), ["round", "player", "path", "cost"]
-    )  # type: ignore[operator]
+    columns = {**_COLUMNS, **dict.fromkeys(_OPTIONAL, ())}
+    table = Table(Path(path), columns, ["round", "player", "path", "cost"])
     table.refuse_misspelt(_OPTIONAL)
     if (version := table.numbers("version", default=1).max()) > VERSION:
         raise ValueError(f"{path} has format version {version:g}; upgrade wardrop-env to read it")
@@ -62,11 +61,9 @@ def read_log(path: PathLike, game: games.GameLike | None = None) -> Log:
     given = table.flags("taken", False) * 1.0 if drivers else _shares(table)
     shares, costs, row_of = np.zeros(shape), np.zeros(shape), np.full(shape, -1)
     prices = table.numbers("cost", -math.inf)
-    shares[player, t, slot], costs[player, t, slot], row_of[player, t, slot] = (
-        given,
-        prices,
-        np.arange(len(t)),
-    )
+    shares[player, t, slot] = given
+    costs[player, t, slot] = prices
+    row_of[player, t, slot] = np.arange(len(t))
     for row in np.flatnonzero(
         (shares[player, t, slot] != given) | (costs[player, t, slot] != prices)
     )[:1]:
@@ -76,17 +73,14 @@ def read_log(path: PathLike, game: games.GameLike | None = None) -> Log:
         )
     filled, sums = (row_of >= 0).sum(axis=2), shares.sum(axis=2)
     for row in np.flatnonzero(filled[player, t] != counts[player])[:1]:
-        raise table.row_error(
-            row,
-            f"{labels[row]} has {counts[player[row]]} paths, but round {t[row] + 1} lists {filled[player[row], t[row]]}",
-        )
+        has, listed = counts[player[row]], filled[player[row], t[row]]
+        problem = f"{labels[row]} has {has} paths, but round {t[row] + 1} lists {listed}"
+        raise table.row_error(row, problem)
     slack = 0.0051 * np.maximum(counts, 3)[:, None]  # shares may be rounded to whole percent
     fine = (np.abs(sums - 1) <= slack) | (np.abs(sums / 100 - 1) <= slack)
     for row in np.flatnonzero(~fine[player, t])[:1]:
-        raise table.row_error(
-            row,
-            f"the shares of {labels[row]} in round {t[row] + 1} add up to {sums[player[row], t[row]]:g}, not to 1 or 100",
-        )
+        whose, total = f"{labels[row]} in round {t[row] + 1}", sums[player[row], t[row]]
+        raise table.row_error(row, f"the shares of {whose} add up to {total:g}, not to 1 or 100")
     shares /= np.where(filled > 0, sums, np.nan)[..., None]
     costs[filled == 0] = np.nan
     missed = np.zeros(shape[:2], dtype=bool)
@@ -111,9 +105,8 @@ def _naturally(name: str) -> tuple[str, int, str]:
 def _shares(table: Table) -> Floats:
     cells = table.cells("share")
     percent = np.array([cell.endswith("%") for cell in cells])
-    return table.to_numbers([cell.removesuffix("%").strip() for cell in cells], "share") / np.where(
-        percent, 100, 1
-    )
+    numbers = table.to_numbers([cell.removesuffix("%").strip() for cell in cells], "share")
+    return numbers / np.where(percent, 100, 1)
 
 
 def _slots(table: Table, player: Ints, players: int) -> tuple[Ints, Ints]:

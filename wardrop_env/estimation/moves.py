@@ -47,7 +47,8 @@ class Moves:
     ) -> tuple["Moves", Mask]:
         """The moves that say something about a rate, and which ones those are."""
         centred = costs - np.take_along_axis(costs, after.argmax(axis=1)[:, None], axis=1)
-        moves = cls(*map(np.asfortranarray, (before, after, centred)), epsilon)
+        before, after, centred = map(np.asfortranarray, (before, after, centred))
+        moves = cls(before, after, centred, epsilon)
         weighted = (moves.before + epsilon) * np.abs(moves.costs)
         noise = 1e-9 * np.abs(np.asfortranarray(costs)).max(axis=1) * weighted.sum(axis=1)
         telling = (weighted * np.abs(moves.costs)).sum(axis=1) > noise
@@ -59,8 +60,9 @@ class Moves:
         return len(self.before)
 
     def __getitem__(self, chosen: Mask) -> "Moves":
-        arrays = (a.T.compress(chosen, axis=1).T for a in (self.before, self.after, self.costs))
-        return Moves(*arrays, self.epsilon)  # type: ignore[call-arg, arg-type]
+        arrays = self.before, self.after, self.costs
+        before, after, costs = (a.T.compress(chosen, axis=1).T for a in arrays)
+        return Moves(before, after, costs, self.epsilon)
 
     def predicted(self, rates: Floats) -> Floats:
         return mirror_step(self.before, rates[:, None] * self.costs, self.epsilon)
@@ -97,9 +99,8 @@ class Moves:
         for _ in range(1000):
             if not left.all():
                 moves = moves[left]
-                index, sign, size, low, high, slope, curvature = (
-                    a[left] for a in (index, sign, size, low, high, slope, curvature)
-                )
+                index, sign, size = index[left], sign[left], size[left]
+                low, high, slope, curvature = low[left], high[left], slope[left], curvature[left]
             if not len(index):
                 break
             unit = 1 / np.abs(moves.costs).max(axis=1)
@@ -129,12 +130,12 @@ def checked_play(shares: ArrayLike, path_costs: ArrayLike) -> tuple[Floats, Floa
         )
     shares = shares.reshape(-1, rounds, paths)
     sums = shares @ np.ones(paths)
-    if (
-        wrong := (np.abs(sums - 1) > 0.0051 * max(paths, 3)) | (np.fmin.reduce(shares, axis=2) < 0)
-    ).any():
+    wrong = (np.abs(sums - 1) > 0.0051 * max(paths, 3)) | (np.fmin.reduce(shares, axis=2) < 0)
+    if wrong.any():
         player, t = np.argwhere(wrong)[0]
         raise ValueError(
-            f"the shares of round {t + 1} must be at least 0 and sum to 1, but are {shares[player, t]}"
+            f"the shares of round {t + 1} must be at least 0 and sum to 1, "
+            f"but are {shares[player, t]}"
         )
     if np.isinf(costs).any():
         raise ValueError("path_costs must be finite, or NaN where they are not known")
@@ -144,7 +145,7 @@ def checked_play(shares: ArrayLike, path_costs: ArrayLike) -> tuple[Floats, Floa
 def models(shares: Floats, epsilon: float | None) -> tuple[Mask, Floats]:
     """For each player: the paths that it ever used, and its ε. By default that is 0, unless one
     of those paths has a zero share."""
-    used, zero = (shares > 0).any(axis=1), shares == 0
+    used, zero = np.asarray((shares > 0).any(axis=1)), shares == 0
     if epsilon is not None:
         return used, np.full(len(shares), checks.number("epsilon", epsilon))
     if not zero.any():
@@ -161,7 +162,8 @@ def moves_of(
     shares, costs = (a.compress(used, axis=2) for a in (shares, costs))
     arrays = shares[:, :-1], shares[:, 1:], costs
     observed = ~np.isnan(sum(a @ np.ones(a.shape[2]) for a in arrays)) & counted
-    moves, kept = Moves.of(*(a[observed] for a in arrays), epsilon)  # type: ignore[call-arg, arg-type]
+    before, after, costs = (a[observed] for a in arrays)
+    moves, kept = Moves.of(before, after, costs, epsilon)
     telling = observed.copy()
     telling[observed] = kept
     return moves, observed, telling

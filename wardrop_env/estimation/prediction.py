@@ -52,15 +52,12 @@ def predict(log: Log, seen: int, horizon: int) -> dict[str, Floats]:
     if seen > log.shares.shape[1] or not log.complete()[seen - 1]:
         raise ValueError(f"prediction needs all of the game's players, which round {seen} lacks")
     players = np.flatnonzero(log.present[:, seen - 1])
-    past, costs = (
-        log.shares[players, :seen],
-        log.costs[players, :seen] / log.units[players, None, None],
-    )
+    past = log.shares[players, :seen]
+    costs = log.costs[players, :seen] / log.units[players, None, None]
     with warnings.catch_warnings(action="ignore", category=UnidentifiedWarning):
         steps = step_rates(past, costs, missed=log.missed[players, :seen])
-    rates = np.array(
-        [_future_rates(log, p, own, seen, horizon) for p, own in zip(players, steps, strict=True)]
-    )
+    each = zip(players.tolist(), steps, strict=True)
+    rates = np.array([_future_rates(log, player, own, seen, horizon) for player, own in each])
     rates /= log.units[players, None, None]
 
     roads = Roads(Objective(game), runs=len(METHODS))  # one run for each method
@@ -79,8 +76,8 @@ def predict(log: Log, seen: int, horizon: int) -> dict[str, Floats]:
         moves = rates[:, :, h, None] * routes.costs()[slots].transpose(0, 2, 1)
         for count, epsilon in np.unique(kinds, axis=0):
             own = (kinds == (count, epsilon)).all(axis=1), slice(None), slice(int(count))
-            flat = (a[own].reshape(-1, int(count)) for a in (splits, moves))
-            splits[own] = mirror_step(*flat, epsilon).reshape(-1, len(METHODS), int(count))  # type: ignore[call-arg, arg-type]
+            before, step = (a[own].reshape(-1, int(count)) for a in (splits, moves))
+            splits[own] = mirror_step(before, step, epsilon).reshape(-1, len(METHODS), int(count))
         out[:, players, h] = splits.transpose(1, 0, 2)
     return dict(zip(METHODS, out, strict=True))
 

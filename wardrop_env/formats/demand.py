@@ -48,9 +48,8 @@ def _matrix(path: Path, known: set[str]) -> Iterator[tuple[str, str, float, str]
     def is_header(cells: list[str]) -> bool:
         # A corner that is a node would be a list without its header, and must not pass as one.
         names = [from_text(cell) for cell in cells[1:] if cell]
-        return from_text(cells[0]) not in known and 2 * len(known.intersection(names)) >= max(
-            len(names), 1
-        )
+        mostly_known = 2 * len(known.intersection(names)) >= max(len(names), 1)
+        return mostly_known and from_text(cells[0]) not in known
 
     wanted = "the columns origin, destination, demand, or with a matrix's destinations"
     sheet = Sheet(path, is_header, wanted)
@@ -60,10 +59,8 @@ def _matrix(path: Path, known: set[str]) -> Iterator[tuple[str, str, float, str]
         for cell in line.split(sheet.separator)[:1]
     ):
         raise sheet.error(1, f"found no header line with {wanted}")
-    origins, destinations = (
-        [from_text(row[0]) for row in sheet.rows],
-        list(map(from_text, sheet.header[1:])),
-    )
+    origins = [from_text(row[0]) for row in sheet.rows]
+    destinations = list(map(from_text, sheet.header[1:]))
     flows = np.column_stack(
         [
             sheet.to_numbers([row[i] for row in sheet.rows], f"the demand to {name}", default=0.0)

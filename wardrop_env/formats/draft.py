@@ -62,10 +62,10 @@ class Draft:
         return [*self.notes, *(f"{count:,} {what}" for what, count in self._tally.items())]
 
     def problems(self) -> list[str]:
-        found, index = (
-            [],
-            {node: i for i, node in enumerate(dict.fromkeys(n for e in self.edges for n in e[:2]))},
-        )
+        found = []
+        index = {
+            node: i for i, node in enumerate(dict.fromkeys(n for e in self.edges for n in e[:2]))
+        }
         total = sum(self.demand.values())
         for (tail, head, cost), place in zip(self.edges, self._edge_places, strict=True):
             try:
@@ -84,9 +84,6 @@ class Draft:
                 for part in (self.edges, known)
             )
             for i in unreachable(edges, np.array([node not in zones for node in index]), pairs):
-                found.append(
-                    "{}: there is no path from {!r} to {!r}".format(
-                        self._pair_places[known[i]], *known[i]
-                    )
-                )
+                place, (origin, destination) = self._pair_places[known[i]], known[i]
+                found.append(f"{place}: there is no path from {origin!r} to {destination!r}")
         return list(dict.fromkeys(found))

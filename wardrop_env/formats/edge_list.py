@@ -51,10 +51,8 @@ def read(
     table.refuse_misspelt(_COLUMNS)
     if "two_way" in table and "one_way" in table:
         raise table.error(table.header_line, "give either two_way or one_way, not both")
-    draft, both = (
-        Draft(_stem(path).rstrip("_-. ") or path.resolve().parent.name, str(path)),
-        table.flags("two_way", False) | ~table.flags("one_way", True),
-    )
+    draft = Draft(_stem(path).rstrip("_-. ") or path.resolve().parent.name, str(path))
+    both = table.flags("two_way", False) | ~table.flags("one_way", True)
     for *edge, line, two_way in zip(
         table.names("from"),
         table.names("to"),
@@ -68,9 +66,8 @@ def read(
         draft.notes.append(f"these columns are not used: {', '.join(table.unknown)}")
     demand = demand or trips or _namesake(path, "demand") or _namesake(path, "trips")
     if demand is None:
-        raise ValueError(
-            f"found no {_partner(path, 'demand').name} beside {path}; name the demand with trips=..."
-        )
+        wanted = _partner(path, "demand").name
+        raise ValueError(f"found no {wanted} beside {path}; name the demand with trips=...")
     known = {str(node) for edge in draft.edges for node in edge[:2]}
     for entry in demand_file.read(Path(demand), known):
         draft.add_demand(*entry)
@@ -97,7 +94,8 @@ def _costs(table: Table) -> list[Cost]:
     if not any(name in table for names in _KINDS.values() for name in names):
         raise table.error(
             table.header_line,
-            "edges need free_flow and capacity, slope and intercept, or cost; is this the demand file?",
+            "edges need free_flow and capacity, slope and intercept, or cost; "
+            "is this the demand file?",
         )
     defaults = {
         "free_flow": math.nan,
@@ -130,13 +128,10 @@ def _costs(table: Table) -> list[Cost]:
         if formula and formula not in formulas:
             formulas[formula] = _formula(table, row, formula)
         with table.at(line):
-            costs.append(
-                BPR(*bpr)
-                if filled[0]
-                else Affine(slope, intercept)
-                if filled[1]
-                else formulas[formula]
-            )
+            if formula:
+                costs.append(formulas[formula])
+            else:
+                costs.append(BPR(*bpr) if filled[0] else Affine(slope, intercept))
     return costs
 
 

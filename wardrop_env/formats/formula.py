@@ -131,7 +131,7 @@ class _Powers:
             return _Powers({power * exponent: c**exponent for power, c in self.terms.items()})
         if not exponent.is_integer() or not 0 <= exponent <= 16:
             raise TypeError
-        return math.prod([self] * int(exponent), start=_Powers({0.0: 1.0}))  # type: ignore[arg-type, return-value]
+        return math.prod([self] * int(exponent), start=_Powers({0.0: 1.0}))
 
     def __truediv__(self, other: Any) -> "_Powers":
         return self * (1 / other)

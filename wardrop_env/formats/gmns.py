@@ -83,10 +83,8 @@ def _minutes(folder: Path, length_unit: str | None, speed_unit: str | None) -> f
     where = ""
     if path := beside(folder / "config.csv", "config.csv"):
         config = Table(path, {"long_length": (), "speed": ()}, [])
-        length_unit, speed_unit = (
-            length_unit or config.cells("long_length")[0],
-            speed_unit or config.cells("speed")[0],
-        )
+        length_unit = length_unit or config.cells("long_length")[0]
+        speed_unit = speed_unit or config.cells("speed")[0]
         where = f"{config.place(config.numbers_of_lines[0])}: "
     if not length_unit or not speed_unit:
         raise ValueError(
@@ -120,11 +118,9 @@ def _add_links(draft: Draft, links: Table, minutes: float) -> None:
         name: links.numbers(name, default=math.nan) for name in ("length", "free_speed", "capacity")
     }
     b, power = links.numbers("vdf_alpha", default=0.15), links.numbers("vdf_beta", default=4.0)
-    tails, heads, directed = (
-        links.names("from_node_id"),
-        links.names("to_node_id"),
-        links.flags("directed", True),
-    )
+    tails = links.names("from_node_id")
+    heads = links.names("to_node_id")
+    directed = links.flags("directed", True)
     for row in np.flatnonzero(usable).tolist():
         length, speed, capacity = (float(column[row]) for column in values.values())
         for name, fine in (

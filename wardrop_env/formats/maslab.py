@@ -53,7 +53,7 @@ def read(path: Path) -> Draft:
                 formula = formulas[checks.one_of("function", rest[0], formulas)]
                 if len(values) != len(formula.constants):
                     raise ValueError(
-                        f"{rest[0]} has the constants {formula.constants}, but {len(values)} are given"
+                        f"{rest[0]} has the constants {formula.constants}, but got {len(values)}"
                     )
                 costs[key] = formula.cost(dict(zip(formula.constants, values, strict=True)))
         draft.add_edge(tail, head, costs[key], file.place(line), two_way=kind.lower() == "edge")
@@ -63,7 +63,7 @@ def read(path: Path) -> Draft:
 
 
 def _lines_by_kind(file: TextFile) -> dict[str, list[tuple[int, str]]]:
-    lines = defaultdict(list)
+    lines: dict[str, list[tuple[int, str]]] = defaultdict(list)
     for line, text in enumerate(file.lines, 1):
         words = (text := text.partition("#")[0]).split()
         if not words or (not lines and words[0].lower() not in _SHAPES):

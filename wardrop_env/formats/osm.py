@@ -105,10 +105,10 @@ def read(
         speed = statistics.fmean(known or _by_kind(speeds, kinds))
         capacity = _lanes(tags, kinds) * min(_by_kind(capacities, kinds))
         draft.add_edge(tail, head, BPR(0.06 * length / speed, capacity), place)
-    draft.notes += [
-        f"{guessed:,} edges have no speed limit, and get that of their kind of road"
-    ] * bool(guessed)
-    draft.notes += [f"{closed:,} edges that are closed to cars are left out"] * bool(closed)
+    if guessed:
+        draft.notes.append(f"{guessed:,} edges have no speed limit, and get their kind of road's")
+    if closed:
+        draft.notes.append(f"{closed:,} edges that are closed to cars are left out")
     if not draft.edges:
         raise ValueError(f"{where} has no edge for cars")
     draft.positions = _positions(graph)

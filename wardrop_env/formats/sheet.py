@@ -41,18 +41,12 @@ class Sheet(TextFile):
 
     def __init__(self, path: Path, is_header: Callable[[list[str]], bool], wanted: str) -> None:
         super().__init__(path)
-        for self.header_line, line in enumerate(self.lines[:_TITLE_LINES], 1):
-            for self.separator in sorted(_SEPARATORS, key=line.count, reverse=True):
-                cells = next(
-                    csv.reader(
-                        [line[:100_000].replace("\0", "")],
-                        delimiter=self.separator,
-                        skipinitialspace=True,
-                    ),
-                    [],
-                )
-                self.header = [cell.strip() for cell in cells]
-                if len(cells) > 1 and is_header(self.header):
+        for number, line in enumerate(self.lines[:_TITLE_LINES], 1):
+            text = line[:100_000].replace("\0", "")
+            for separator in sorted(_SEPARATORS, key=text.count, reverse=True):
+                cells = next(csv.reader([text], delimiter=separator, skipinitialspace=True), [])
+                if len(header := [cell.strip() for cell in cells]) > 1 and is_header(header):
+                    self.header, self.header_line, self.separator = header, number, separator
                     self._read_rows()
                     return
         raise NoHeaderError(f"{self.place(1)}: found no header line with {wanted}")

@@ -182,6 +182,6 @@ def _read_positions(file: TextFile, known: set[int]) -> dict[Any, list[float]]:
             node, x, y = (*cells, "", "")[:3]
             point = [file.number(line, "x", x, -math.inf), file.number(line, "y", y, -math.inf)]
             positions[file.whole(line, "the node", node)] = point
-    for node in sorted(known - positions.keys())[:1]:
-        raise file.error(len(file.lines), f"node {node} has no position; is the file cut off?")
+    for lost in sorted(known - positions.keys())[:1]:
+        raise file.error(len(file.lines), f"node {lost} has no position; is the file cut off?")
     return positions

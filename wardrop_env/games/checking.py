@@ -69,7 +69,7 @@ def _oddities(game: Game) -> list[str]:
     no_exit[game.ends.destinations] = no_entry[game.ends.origins] = False
     full = game.table.at(np.full(len(game.edges), game.total_demand))[0]
     alike = Counter(zip(game.edges, game.costs, strict=True))
-    kinds = {
+    kinds: dict[str, list[Any]] = {
         "edges lead from a node to itself": [
             game.edges[e] for e in np.flatnonzero(graph.tails == graph.heads)
         ],

@@ -27,7 +27,7 @@ def braess() -> Game:
 
 def two_populations() -> Game:
     """Krichene's network for routing under noise, with two pairs."""
-    polynomials = {
+    polynomials: dict[tuple[int, int], list[float]] = {
         (0, 1): [2.5, 0, 1],
         (0, 4): [0, 1 / 2],
         (2, 3): [1, 1],
@@ -39,13 +39,12 @@ def two_populations() -> Game:
         (6, 1): [0, 0, 1 / 2],
         (6, 3): [0, 1],
     }
+    points = [(0, 2), (6, 2), (0, -2), (6, -2), (1.5, 0), (3.5, 1), (3.5, -1)]
     return Game(
         [(*edge, Polynomial([0.7 * c for c in cs])) for edge, cs in polynomials.items()],
         {(0, 1): 1, (2, 3): 1},
         name="two_populations",
-        positions=dict(
-            enumerate([(0, 2), (6, 2), (0, -2), (6, -2), (1.5, 0), (3.5, 1), (3.5, -1)])
-        ),
+        positions=dict(enumerate(points)),
     )
 
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from wardrop_env.base.arrays import Floats, Indices, Ints, Mask, offsets
-from wardrop_env.base.jit import inline, kernel, lean
+from wardrop_env.base.jit import inline, int64, kernel, lean
 
 
 class Graph(NamedTuple):
@@ -19,10 +19,8 @@ class Graph(NamedTuple):
     def of(cls, tails: Ints | Indices, heads: Ints | Indices, through: Mask) -> "Graph":
         first_out = offsets(np.bincount(tails, minlength=len(through)))
         out_edges = np.argsort(tails, kind="stable")
-        tails, heads, first_out, out_edges = (
-            a.astype(np.uint32) for a in (tails, heads, first_out, out_edges)
-        )
-        return cls(tails, heads, through, first_out, out_edges)
+        arrays = [a.astype(np.uint32) for a in (tails, heads, first_out, out_edges)]
+        return cls(arrays[0], arrays[1], through, arrays[2], arrays[3])
 
     def reversed(self) -> "Graph":
         return Graph.of(self.heads, self.tails, self.through)
@@ -84,7 +82,7 @@ def grow(tree: Tree, graph: Graph, costs: Floats, root: int, order: Indices, kno
     for node in range(len(distance)):
         distance[node], via[node], scanned[node] = np.inf, -1, 0
     distance[root] = 0.0
-    size = push(keys, items, np.int64(0), 0.0, root) if known == 0 else 0
+    size = push(keys, items, int64(0), 0.0, root) if known == 0 else 0
     for step in range(known):
         scanned[order[step]] = 1
         size = _scan(tree, graph, costs, order[step], size, False)
@@ -114,5 +112,5 @@ def _scan(tree: Tree, graph: Graph, costs: Floats, node: Any, size: int, queue_a
         if further < tree.distance[head]:
             tree.distance[head], tree.via[head] = further, edge
             if graph.through[head] and (queue_all or tree.scanned[head]):
-                size = push(tree.heap_keys, tree.heap_items, size, further, np.int64(head))
+                size = push(tree.heap_keys, tree.heap_items, size, further, int64(head))
     return size

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wardrop_env.base.arrays import Floats, Indices, Ints
-from wardrop_env.base.jit import kernel, lean
+from wardrop_env.base.jit import int64, kernel, lean
 from wardrop_env.network.graph import Graph, Tree, grow, new_tree, pop, push
 from wardrop_env.network.pairs import Grouping, Pairs, search_in_groups
 from wardrop_env.network.paths import PathList, with_room
@@ -53,16 +53,16 @@ def _search(
     served, sizes, edges = np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0, np.uint32)
     candidates, store = np.empty(4, np.int64), np.empty(nodes, np.uint32)
     keys, items, taken = np.empty(2), np.empty(2, np.int64), np.empty(0, np.int64)
-    found = end = stamp = np.int64(0)
-    goal = np.int64(-1)
+    found = end = stamp = int64(0)
+    goal = int64(-1)
     for pair in group:
         origin = pairs.origins[pair]
         if pairs.destinations[pair] != goal:
             goal = pairs.destinations[pair]
-            grow(s.target, backward, costs, goal, order, np.int64(0))
+            grow(s.target, backward, costs, goal, order, int64(0))
         candidates[_PARENT], candidates[_SHARED], candidates[_START] = -1, 0, -1
-        waiting = push(keys, items, np.int64(0), 0.0, np.int64(0))
-        made, stored, count = np.int64(1), np.int64(0), np.int64(0)
+        waiting = push(keys, items, int64(0), 0.0, int64(0))
+        made, stored, count = int64(1), int64(0), int64(0)
         while waiting and count < wanted:
             c = items[1]
             waiting = pop(keys, items, waiting)
@@ -144,7 +144,7 @@ def _resolve(
     for i in range(shared):
         edge = store[start + i] = store[candidates[4 * parent + _START] + i]
         s.seen[fork] = -stamp
-        fork, so_far = np.int64(s.graph.heads[edge]), so_far + s.costs[edge]  # type: ignore[assignment]
+        fork, so_far = int64(s.graph.heads[edge]), so_far + s.costs[edge]
     while parent >= 0:  # every earlier path through this same fork has used up one edge
         s.closed[store[candidates[4 * parent + _START] + shared]] = stamp
         if candidates[4 * parent + _SHARED] < shared:
@@ -172,9 +172,8 @@ def _cut_off(s: _Search, fork: int, goal: int, stamp: int) -> bool:
     while done < size:
         node = pocket[done]
         done += 1
-        for edge in s.backward.out_edges[
-            s.backward.first_out[node] : s.backward.first_out[node + 1]
-        ]:
+        first, beyond = s.backward.first_out[node], s.backward.first_out[node + 1]
+        for edge in s.backward.out_edges[first:beyond]:
             tail = s.graph.tails[edge]
             if tail == fork:
                 if s.closed[edge] != stamp:
@@ -195,7 +194,7 @@ def _cut_off(s: _Search, fork: int, goal: int, stamp: int) -> bool:
 def _a_star(s: _Search, fork: int, goal: int, stamp: int) -> bool:
     graph, (distance, via, _, keys, items) = s.graph, s.detour
     distance[fork] = 0.0
-    size = push(keys, items, np.int64(0), 0.0, fork)  # type: ignore[arg-type]
+    size = push(keys, items, int64(0), 0.0, fork)
     while size:
         node = items[1]
         size = pop(keys, items, size)
@@ -205,7 +204,7 @@ def _a_star(s: _Search, fork: int, goal: int, stamp: int) -> bool:
             continue
         s.seen[node] = -stamp
         for edge in graph.out_edges[graph.first_out[node] : graph.first_out[node + 1]]:
-            head, further = np.int64(graph.heads[edge]), distance[node] + s.costs[edge]
+            head, further = int64(graph.heads[edge]), distance[node] + s.costs[edge]
             if s.closed[edge] == stamp or s.seen[head] == -stamp:
                 continue
             if not (graph.through[head] or head == goal) or s.target.distance[head] == np.inf:

@@ -7,7 +7,7 @@ import numpy as np
 
 from wardrop_env.base import threads
 from wardrop_env.base.arrays import Floats, Indices, Ints, offsets
-from wardrop_env.base.jit import kernel
+from wardrop_env.base.jit import int64, kernel
 from wardrop_env.network.graph import Graph, grow, new_tree
 from wardrop_env.network.paths import PathList, with_room
 
@@ -80,11 +80,11 @@ def _search(
     orders: Indices,
     known: Ints,
 ) -> tuple:
-    tree, root = new_tree(graph), np.int64(-1)
+    tree, root = new_tree(graph), int64(-1)
     served, sizes = np.empty(len(group), np.int64), np.empty(len(group), np.int64)
     edges = np.empty(1024, np.uint32)
     backwards = np.empty(len(graph.through), np.uint32)
-    found = end = np.int64(0)
+    found = end = int64(0)
     for pair in group:
         if pairs.origins[pair] != root:
             root = pairs.origins[pair]
@@ -92,7 +92,7 @@ def _search(
             if row < len(known):
                 known[row] = grow(tree, graph, costs, root, orders[row], known[row])
             else:
-                grow(tree, graph, costs, root, backwards, np.int64(0))
+                grow(tree, graph, costs, root, backwards, int64(0))
         node = pairs.destinations[pair]
         distances[pair] = tree.distance[node]
         if distances[pair] < to_beat[pair]:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from wardrop_env.base.arrays import Floats, Indices, Ints, offsets, owners
-from wardrop_env.base.jit import kernel, lean
+from wardrop_env.base.jit import int64, kernel, lean
 
 
 class PathList(NamedTuple):
@@ -29,7 +29,7 @@ class PathList(NamedTuple):
 
 
 class PathSet(NamedTuple):
-    """Pair i has the paths `first[i]` to `first[i + 1]`; path p is `edges[start[p]:start[p + 1]]`."""
+    """Pair i has paths `first[i]` to `first[i + 1]`; path p is `edges[start[p]:start[p + 1]]`."""
 
     first: Ints
     start: Ints
@@ -124,9 +124,8 @@ def _settle_ties(found: PathList, start: Ints, costs: Floats, order: Ints) -> in
             difference = found.sizes[path] - found.sizes[other]
             for j in range(found.sizes[path]):
                 if difference == 0:
-                    difference = int(found.edges[start[path] + j]) - np.int64(
-                        found.edges[start[other] + j]
-                    )
+                    own, others = found.edges[start[path] + j], found.edges[start[other] + j]
+                    difference = int64(own) - int64(others)
             if difference >= 0:
                 break
             place -= 1

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wardrop_env.base.arrays import Indices, Ints
-from wardrop_env.base.jit import inline, lean
+from wardrop_env.base.jit import inline, int64, lean
 from wardrop_env.network.graph import Graph
 from wardrop_env.network.paths import PathSet
 
@@ -72,11 +72,11 @@ def _parse(
     for path in range(len(halves) - 1):
         depth, last = 0, paths.start[path + 1] - 1  # stack rows: a segment, the rank of its end
         for i in range(paths.start[path], last + 1):
-            segment = np.int64(paths.edges[i])
+            segment = int64(paths.edges[i])
             height = top_rank if i == last else rank[segment]
             while depth > (i == last) and stack[depth - 1, 1] < height:
                 depth -= 1
-                place = _find(index, joins, stack[depth, 0], segment)  # type: ignore[arg-type]
+                place = _find(index, joins, stack[depth, 0], segment)
                 if index[place] < 0:
                     if count == len(joins):
                         return -1

@@ -100,9 +100,8 @@ class Experiment:
 
     def join(self, name: str, nonce: str) -> Person:
         """Seat a person. The same nonce gets the same seat, so a request can be repeated."""
-        token = hmac.new(self.store.facts["secret"].encode(), nonce.encode(), "sha256").hexdigest()[
-            :32
-        ]
+        secret = self.store.facts["secret"].encode()
+        token = hmac.new(secret, nonce.encode(), "sha256").hexdigest()[:32]
         if token not in self.by_token:
             if self.phase == "finished":
                 raise RefusedError("This game is over.")
@@ -186,7 +185,7 @@ class Experiment:
             splits[person.seat, : len(own)] = own
         played = self.table.play(splits)
         try:
-            blobs = (array.astype("<f8").tobytes() for array in played[:2])  # type: ignore[union-attr]
+            blobs = (array.astype("<f8").tobytes() for array in (played.splits, played.costs))
             self.store.add("rounds", t, *blobs, played.potential_gap)
         except Exception:
             self._load()  # the bots have seen a round that did not count

@@ -58,13 +58,9 @@ def serve(
             timeout_keep_alive=75,
             timeout_graceful_shutdown=1,
         )
-        name = (
-            socket.gethostname()
-            if host in ("0.0.0.0", "::")
-            else f"[{host}]"
-            if ":" in host
-            else host
-        )
+        name = f"[{host}]" if ":" in host else host
+        if host in ("0.0.0.0", "::"):
+            name = socket.gethostname()
         address = f"http://{name}:{listener.getsockname()[1]}"
         state = (
             f"Resuming {database} after {len(experiment.history)} rounds"

@@ -20,10 +20,8 @@ def _pivot_layout(game: Game) -> Floats:
     """Multidimensional scaling on the distances to a few far-apart nodes (Brandes and Pich)."""
     from scipy.sparse import csgraph, csr_array
 
-    count, ends = (
-        len(game.nodes),
-        (game.graph.tails.astype(np.int32), game.graph.heads.astype(np.int32)),
-    )
+    count = len(game.nodes)
+    ends = (game.graph.tails.astype(np.int32), game.graph.heads.astype(np.int32))
     graph = csr_array((np.ones(len(game.edges)), ends), shape=(count, count))
     rows, pivot = [], 0
     for _ in range(min(count, 30)):
@@ -41,7 +39,7 @@ def _pivot_layout(game: Game) -> Floats:
 
 
 def edge_lines(game: Game, points: Floats, steps: int = 9) -> Floats:
-    """(edges, steps, 2) polylines. Edges between the same two nodes bow apart, each to its right."""
+    """(edges, steps, 2) polylines. Edges between the same nodes bow apart, each to its right."""
     tails, heads = points[game.graph.tails], points[game.graph.heads]
     totals, seen, bows = Counter(game.edges), Counter[tuple](), []
     for tail, head in game.edges:

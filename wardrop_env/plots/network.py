@@ -78,7 +78,14 @@ class NetworkDrawing:
                 linewidth=0.5,
                 zorder=3,
             ),
-            ax.scatter(*points.T, s=420 if few else 130, c="white", edgecolors="0.3", zorder=4),
+            ax.scatter(
+                points[:, 0],
+                points[:, 1],
+                s=420 if few else 130,
+                c="white",
+                edgecolors="0.3",
+                zorder=4,
+            ),
         ]
         for node, (x, y) in zip(self.game.nodes, points, strict=True):
             name = literal(str(node)[:8])
@@ -95,7 +102,8 @@ class NetworkDrawing:
         used = used[np.argsort(delays[used], kind="stable")]  # the worst roads go on top
         self.roads.set_segments(list(self._lines[used]))
         self.roads.set_array(delays[used])
-        self.roads.set_linewidth(self._widest * np.minimum(flows[used] / self._full_flow, 1.5))
+        widths = self._widest * np.minimum(flows[used] / self._full_flow, 1.5)
+        self.roads.set_linewidth(widths.tolist())
 
 
 def draw(game: GameLike, flows: Floats | None = None, ax: Axes | None = None) -> Axes:

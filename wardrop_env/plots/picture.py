@@ -94,9 +94,8 @@ def save_gif(
     picture, images = Picture(game), []
     rounds = np.arange(1, len(gaps) + 1)
     if len(rounds) > frames:
-        rounds = np.arange(frames) + np.geomspace(1, len(gaps) - frames + 1, frames).round().astype(
-            int
-        )
+        lead = np.geomspace(1, len(gaps) - frames + 1, frames)
+        rounds = np.arange(frames) + lead.round().astype(int)
     for t in rounds.tolist():
         picture.update(flows[t - 1], game.table.at(flows[t - 1])[0], gaps, shown=t)
         images.append(Image.fromarray(picture.pixels()).quantize(255, Image.Quantize.FASTOCTREE))

@@ -113,7 +113,7 @@ class Layout:
         return self.order[self.first_player[blocks.start] : self.first_player[blocks.stop]]
 
 
-def _distinct(game: Game, rules: Any) -> tuple[list[Rule], Ints]:
+def _distinct(game: Game, rules: Any) -> tuple[list[Any], Ints]:
     """The different rules, and each pair's index among them."""
     if isinstance(rules, str) or not isinstance(rules, Sequence):
         return [rules], np.zeros(len(game.pairs), dtype=np.int64)

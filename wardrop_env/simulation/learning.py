@@ -6,7 +6,7 @@ import numpy as np
 
 from wardrop_env.agents.compiled import Round
 from wardrop_env.base.arrays import Floats, Indices, Ints, Keys
-from wardrop_env.base.jit import call, flat, inline, lean, view, window
+from wardrop_env.base.jit import call, flat, inline, int64, lean, view, window
 from wardrop_env.engine.choice import choose
 from wardrop_env.engine.roads import RoadState, Slots, deposit, settle, withdraw
 
@@ -144,7 +144,7 @@ def play(
     for column in range(start, stop):
         deposit(roads.pending, s.slots, s.shares)
         settle(roads, t)
-        learn(s, roads.felt, np.int64(0), len(s.blocks) - 1, t, spare)  # type: ignore[arg-type]
+        learn(s, roads.felt, int64(0), len(s.blocks) - 1, t, spare)
         for r in range(scores.shape[1]):
             scores[0, r, column], scores[1, r, column] = roads.scores[0, r], roads.scores[1, r]
         t += 1

@@ -51,13 +51,13 @@ class Solution:
         flows = paths.load(path_flows, len(table.plain))
         costs, _, areas = table.at(flows)
         pairs = owners(paths.first)
-        paid, demand = (
-            np.bincount(pairs, path_flows * paths.sums(costs)),
-            np.bincount(pairs, path_flows),
-        )
+        paid = np.bincount(pairs, path_flows * paths.sums(costs))
+        demand = np.bincount(pairs, path_flows)
         pair_costs = np.divide(paid, demand, out=np.zeros_like(paid), where=demand > 0)
         return cls(
-            *map(read_only, (flows, costs, pair_costs)),
+            read_only(flows),
+            read_only(costs),
+            read_only(pair_costs),
             float(areas.sum()),
             float((flows * costs).sum()),
             gap,

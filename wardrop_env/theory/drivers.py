@@ -128,10 +128,8 @@ class DriverGame:
         values at 50 points of the solution. The theorem assumes that the mean of the velocity is
         the velocity at the mean, which holds only approximately, so the bound is not a guarantee.
         """
-        b, times = (
-            checks.positive("step", step, 1.0) / checks.positive("ceiling", ceiling),
-            np.asarray(times, dtype=float),
-        )
+        b = checks.positive("step", step, 1.0) / checks.positive("ceiling", ceiling)
+        times = np.asarray(times, dtype=float)
         memory.require(24 * self.real.size**2, "the Jacobian")
         nudges, lipschitz, bend = 1e-6 * np.eye(self.real.size)[self.real.ravel()], 0.0, 0.0
         for q in self.replicator(np.unique(np.linspace(0, times.max(), 50)), start):

@@ -1,5 +1,7 @@
 """The exact expected cost of an edge that each driver uses with some probability."""
 
+from typing import Any
+
 import numpy as np
 
 from wardrop_env.base.arrays import Floats
@@ -21,14 +23,14 @@ def expected_if_used(cost: Cost, weights: Floats, chances: Floats) -> Floats:
 
 def _distribution(weights: Floats, chances: Floats) -> tuple[Floats, Floats]:
     """Every load that independent drivers can make, and its probability."""
-    loads, odds, grain = np.zeros(1), np.ones(1), 1e-13 * weights.sum()
+    loads: Floats = np.zeros(1)
+    odds: Any = np.ones(1)
+    grain = 1e-13 * weights.sum()
     for weight, chance in zip(weights[chances != 0], chances[chances != 0], strict=True):
         both = np.concatenate([loads, loads + weight])
         _, first, same = np.unique(np.round(both / grain), return_index=True, return_inverse=True)
-        loads, odds = (
-            both[first],
-            np.bincount(same, np.concatenate([odds * (1 - chance), odds * chance])),
-        )
+        loads = both[first]
+        odds = np.bincount(same, np.concatenate([odds * (1 - chance), odds * chance]))
         if len(loads) > MOST_LOADS:
             raise ValueError(
                 f"these drivers can put over {MOST_LOADS:,} different loads on one edge; exact "
