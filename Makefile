@@ -21,7 +21,8 @@ lint: .venv/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-BENCHMARKS ?= learning equilibrium environments training control rules estimation experiment interfaces
+BENCHMARKS ?= learning equilibrium environments training control rules estimation experiment \
+	interfaces scaling startup
 bench: .venv-peers/.ready .venv/.kernels  ## Speed against peers; close other programs first
 	@set -e; for name in $(BENCHMARKS); do .venv-peers/bin/python benchmarks/$$name.py; done
 

@@ -3,22 +3,13 @@
 import time
 
 import numpy as np
-from harness import duration, race, ratio, ratios, row, table
+from harness import duration, race, ratio, ratios, row, stepping, table
 from momaland.envs.route_choice import moroute_choice_v0
 
 from wardrop_env import routing_v0
 
 DRIVERS, STEPS = 4200, 50
 THEIR_ROUTE = [0, 2, 1]  # for each of our paths of Braess: the shortcut, the upper, the lower
-
-
-def stepping(env, actions, steps=STEPS):
-    def play():
-        for _ in range(steps):
-            result = env.step(actions)
-        return result
-
-    return play
 
 
 def against_momaland():
@@ -42,8 +33,8 @@ def against_momaland():
         return result
 
     times, (by_name, arrays, peer) = race(
-        stepping(ours, dict(zip(ours.agents, choices.tolist(), strict=True))),
-        stepping(batch, np.tile(choices, (16, 1))),
+        stepping(ours, dict(zip(ours.agents, choices.tolist(), strict=True)), STEPS),
+        stepping(batch, np.tile(choices, (16, 1)), STEPS),
         momaland,
         repeats=9,
     )

@@ -1,8 +1,18 @@
 """Timing two things side by side, and printing the result."""
 
 import statistics
+import subprocess
+import sys
 import time
 from collections.abc import Callable
+
+# A child's peak memory starts at its parent's, so a small process in between does the measuring.
+_MEASURED = """
+import resource, subprocess, sys, time
+began = time.perf_counter()
+subprocess.run(sys.argv[1:], check=True)
+print("took", time.perf_counter() - began, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
 def race(*contestants: Callable[[], object], repeats: int = 5) -> tuple[list[float], list]:
@@ -21,6 +31,24 @@ def once(work: Callable[[], object]) -> tuple[float, object]:
     began = time.perf_counter()
     result = work()
     return time.perf_counter() - began, result
+
+
+def stepping(env, actions, steps: int) -> Callable[[], object]:
+    def play():
+        for _ in range(steps):
+            result = env.step(actions)
+        return result
+
+    return play
+
+
+def in_a_process(*arguments: object, **options) -> tuple[float, int, str]:
+    """The seconds, peak bytes and output of a new Python process."""
+    command = [sys.executable, "-c", _MEASURED, sys.executable, *map(str, arguments)]
+    shown = subprocess.check_output(command, text=True, **options)
+    output, _, figures = shown.rpartition("took")
+    seconds, kilobytes = figures.split()
+    return float(seconds), 1024 * int(kilobytes), output
 
 
 def duration(seconds: float) -> str:
