@@ -1,10 +1,12 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+
 from wardrop_env.base.arrays import Floats
 from wardrop_env.control.controller import Controller, Situation
 from wardrop_env.control.problem import Problem
-from wardrop_env.control.spaces import ActionMap, observe
+from wardrop_env.control.spaces import ActionMap, Observer
 from wardrop_env.game import Game
 
 
@@ -55,5 +57,31 @@ class Learned(Controller):
         if seen.t == 1:
             self._match(identity(seen.problem))
             self._actions = ActionMap(seen.problem.game, self.action)
-        actions, _ = self.model.predict(observe(seen, self._actions), deterministic=True)
-        return self._actions.splits(actions, seen.selfish)
+            self._observer, self._layers = (
+                Observer(seen.problem, self._actions),
+                _layers(self.model),
+            )
+        return self._actions.splits(self._predict(self._observer(seen)), seen.selfish)
+
+    def _predict(self, observations: np.ndarray) -> np.ndarray:
+        if not self._layers:
+            return self.model.predict(observations, deterministic=True)[0]
+        values = observations.T
+        for weights, bias in self._layers[:-1]:
+            values = np.tanh(weights @ values + bias)
+        weights, bias = self._layers[-1]
+        return np.minimum(np.maximum(weights @ values + bias, -1), 1).T
+
+
+def _layers(model: Any) -> list[tuple[np.ndarray, np.ndarray]]:
+    """The weights of PPO's default actor, or none for any other model. NumPy runs so small a
+    network in a tenth of the time that `predict` takes to reach it."""
+    policy: Any = getattr(model, "policy", None)
+    parts = policy, *(getattr(policy, name, None) for name in ("features_extractor", "action_dist"))
+    usual = ["ActorCriticPolicy", "FlattenExtractor", "DiagGaussianDistribution"]
+    if [type(part).__name__ for part in parts] != usual or policy.activation_fn.__name__ != "Tanh":
+        return []
+    return [
+        (layer.weight.numpy(force=True), layer.bias.numpy(force=True)[:, None])
+        for layer in (*list(policy.mlp_extractor.policy_net)[::2], policy.action_net)
+    ]

@@ -4,9 +4,10 @@ import numpy as np
 
 from wardrop_env.base import checks
 from wardrop_env.base.arrays import Floats
-from wardrop_env.base.jit import kernel
+from wardrop_env.base.jit import inline, kernel, lean
 from wardrop_env.base.simplex import project
 from wardrop_env.control.controller import Situation
+from wardrop_env.control.problem import Problem
 from wardrop_env.engine.roads import edge_flows, path_costs
 from wardrop_env.game import Game
 
@@ -42,19 +43,57 @@ def _project_pairs(first: np.ndarray, scores: Floats) -> None:
         project(scores[first[pair] : first[pair + 1]])
 
 
-def observe(seen: Situation, actions: ActionMap) -> np.ndarray:
-    """(runs, 2 + action size + 2 × edges) float32; `docs/control.md` lists the fields."""
-    problem, game = seen.problem, seen.problem.game
-    edges, solution = len(game.edges), game.equilibrium()
-    flow_unit = solution.edge_flows + solution.edge_flows.sum() / edges
-    out = np.empty((len(seen.selfish), 2 + actions.size + 2 * edges), dtype=np.float32)
-    out[:, 0], out[:, 1] = 1 - 2 * (seen.t - 1) / problem.horizon, 1 / seen.t
-    if actions.kind == "paths":
-        out[:, 2 : -2 * edges] = seen.selfish - problem.uniform_split
-    else:
-        coming = edge_flows(game, (seen.selfish * (problem.selfish + problem.routed)).T).T
-        out[:, 2 : -2 * edges] = (coming - solution.edge_flows) / flow_unit
-    out[:, -2 * edges : -edges] = (seen.flows - solution.edge_flows) / flow_unit * (seen.t > 1)
-    cost_unit = seen.expected_costs + 0.1 * (solution.edge_costs.sum() / edges or 1.0)
-    out[:, -edges:] = (seen.costs - seen.expected_costs) / cost_unit
-    return np.clip(out, -BOUND, BOUND, out=out)
+class Observer:
+    """Situations as (runs, size) float32 observations; `docs/control.md` lists the fields."""
+
+    def __init__(self, problem: Problem, actions: ActionMap) -> None:
+        self._problem, self._by_edge = problem, actions.kind == "edges"
+        solution, edges = problem.game.equilibrium(), len(problem.game.edges)
+        self.size = 2 + actions.size + 2 * edges
+        flows = solution.edge_flows
+        self._flows = np.array([flows, flows + flows.sum() / edges])  # rows: zero and unit
+        uniform = problem.uniform_split
+        self._coming = self._flows if self._by_edge else np.array([uniform, np.ones_like(uniform)])
+        self._least_cost = 0.1 * (solution.edge_costs.sum() / edges or 1.0)
+
+    def __call__(self, seen: Situation) -> np.ndarray:
+        problem, coming = self._problem, seen.selfish.T
+        if self._by_edge:
+            coming = edge_flows(problem.game, coming * (problem.selfish + problem.routed)[:, None])
+        out = np.empty((self.size, len(seen.selfish)), dtype=np.float32)
+        last_round = seen.flows.T, seen.costs.T, seen.expected_costs.T
+        scales = self._coming, self._flows, self._least_cost
+        _observe(seen.t, problem.horizon, coming, *last_round, *scales, out)
+        return out.T
+
+
+@lean
+def _observe(
+    t: int,
+    horizon: int,
+    coming: Floats,
+    flows: Floats,
+    costs: Floats,
+    expected: Floats,
+    coming_scale: Floats,
+    flow_scale: Floats,
+    least_cost: float,
+    out: np.ndarray,
+) -> None:
+    """All arrays but the scales have the runs last."""
+    for r in range(out.shape[1]):
+        out[0, r], out[1, r] = 1 - 2 * (t - 1) / horizon, 1 / t
+    for i in range(len(coming)):
+        for r in range(out.shape[1]):
+            out[2 + i, r] = _clipped((coming[i, r] - coming_scale[0, i]) / coming_scale[1, i])
+    for e in range(len(flows)):
+        for r in range(out.shape[1]):
+            excess = (flows[e, r] - flow_scale[0, e]) / flow_scale[1, e] if t > 1 else 0.0
+            surprise = (costs[e, r] - expected[e, r]) / (expected[e, r] + least_cost)
+            out[len(out) - 2 * len(flows) + e, r] = _clipped(excess)
+            out[len(out) - len(flows) + e, r] = _clipped(surprise)
+
+
+@inline
+def _clipped(value: float) -> float:
+    return min(max(value, -BOUND), BOUND)

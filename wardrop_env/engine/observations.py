@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from wardrop_env.base.arrays import Floats, Ints
-from wardrop_env.base.jit import lean
+from wardrop_env.base.jit import flat, lean
 
 BOUND = 1e9  # observations are clipped here, so that their space is finite
+_ROWS = 128  # are copied together, while they are in the cache
 
 
 @dataclass(frozen=True)
@@ -91,17 +92,23 @@ def observe(
     choices: Ints,
     splits: Floats,
     observations: Any,
+    copies: Any,
     own_costs: Floats,
+    start: int,
+    stop: int,
 ) -> None:
-    """Write round t into `observations`, (runs, players, size), and each player's own cost.
+    """Write round t into `observations`, (runs, players, size), into their fresh `copies`, and
+    into each player's own cost. It covers the rows from `start` to `stop`, counted run by run.
 
     Player i has the `counts[i]` rows of `path_costs` from `first[i]` on. Drivers have `choices`,
     (runs, players), and no `splits`; populations have `splits`, (runs, players, paths).
     """
     fresh, clock = np.float32(2 / (t + 1)), np.float32(1 / (t + 1))  # means weigh round s by s
     drivers, bound = splits.size == 0, np.float32(BOUND)
-    for r in range(observations.shape[0]):
-        for i in range(observations.shape[1]):
+    players, size = observations.shape[1:]
+    source, target, (r, i) = flat(observations), flat(copies), divmod(start, players)
+    for piece in range(start, stop, _ROWS):
+        for _ in range(piece, min(piece + _ROWS, stop)):
             row, base, paths = observations[r, i], np.uint64(first[i]), np.uint64(counts[i])
             choice, own = np.uint64(choices[r, i] if drivers else 0), 0.0
             if drivers:
@@ -123,3 +130,6 @@ def observe(
                     row[mean_cost] += fresh * (seen - row[mean_cost])
                 elif share > 1e-30:
                     row[mean_cost] += fresh * share / row[mean_split] * (cost - row[mean_cost])
+            r, i = (r, i + 1) if i + 1 < players else (r + 1, 0)
+        for entry in range(np.uint64(piece * size), np.uint64(min(piece + _ROWS, stop) * size)):
+            target[entry] = source[entry]

@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from wardrop_env.base import memory
+from wardrop_env.base import memory, threads
 from wardrop_env.base.arrays import Floats, Ints
 from wardrop_env.base.jit import flat, lean
 from wardrop_env.engine.observations import BOUND, Fields, observe
@@ -12,6 +12,8 @@ from wardrop_env.engine.own_edges import OwnEdges
 from wardrop_env.engine.players import Players
 from wardrop_env.engine.roads import Roads
 from wardrop_env.engine.routes import Routes, to_splits
+
+_WORK_FOR_THREADS = 500_000  # observation entries
 
 
 class Seats:
@@ -91,32 +93,29 @@ class Seats:
         if fields.history > 1:
             latest, earlier = fields["cost"].start, fields["cost_2"].start
             current[..., earlier:] = current[..., latest : fields.size - (earlier - latest)]
-        own = np.empty(current.shape[:2])
-        observe(
-            fields.places,
-            self.roads.round,
-            self._first,
-            self.counts,
-            self._routes.costs(),
-            self.choices,
-            self.splits,
-            current,
-            own,
-        )
         if fields.feedback == "semi_bandit":
-            runs, players = np.indices(own.shape).reshape(2, -1)
-            played = self.played().reshape(own.size, -1)
-            seen = self.own_edges.reveal(
-                self.players.pairs[players],
-                runs,
-                self.scales[players],
-                played,
-                self.roads.felt,
-                fields.edges,
-            ).reshape(*own.shape, -1)
-            current[..., fields["edge_used"]] = used = ~np.isnan(seen)
-            current[..., fields["edge_costs"]] = np.where(used, seen.clip(-BOUND, BOUND), 0)
-        return current.copy(), own
+            self._show_edges()
+        fresh, own = np.empty_like(current), np.empty(current.shape[:2])
+        last_round = self._routes.costs(), self.choices, self.splits
+        arrays = self._first, self.counts, *last_round, current, fresh, own
+        if current.size < _WORK_FOR_THREADS:
+            observe(fields.places, self.roads.round, *arrays, 0, own.size)
+        else:
+            threads.spread(
+                lambda rows: observe(fields.places, self.roads.round, *arrays, *rows),
+                threads.slices(own.size, 4 * threads.count()),
+            )
+        return fresh, own
+
+    def _show_edges(self) -> None:
+        fields, current = self.fields, self._current
+        runs, players = np.indices(current.shape[:2]).reshape(2, -1)
+        pairs, played = self.players.pairs[players], self.played().reshape(len(runs), -1)
+        seen = self.own_edges.reveal(
+            pairs, runs, self.scales[players], played, self.roads.felt, fields.edges
+        ).reshape(*current.shape[:2], -1)
+        current[..., fields["edge_used"]] = used = ~np.isnan(seen)
+        current[..., fields["edge_costs"]] = np.where(used, seen.clip(-BOUND, BOUND), 0)
 
 
 @lean

@@ -11,7 +11,7 @@ from wardrop_env.base.arrays import Floats
 from wardrop_env.base.names import construct
 from wardrop_env.control import NoControl, Problem, evaluate
 from wardrop_env.control.plant import Plant
-from wardrop_env.control.spaces import BOUND, ActionMap, observe
+from wardrop_env.control.spaces import BOUND, ActionMap, Observer
 from wardrop_env.engine import objective
 from wardrop_env.envs import actions as checking
 from wardrop_env.envs.episodes import Episodes
@@ -46,6 +46,7 @@ class ControlBatch:
             Problem, {"game": "two_populations"} | keywords
         )
         self.actions, self.plant = ActionMap(problem.game, action), Plant(problem, len(runs))
+        self.observer = Observer(problem, self.actions)
         self.episodes, self.screen = Episodes(runs), Screen(render_mode)
         reference = evaluate(problem.nominal, NoControl())
         self._by_round, self.baseline = reference.delay[0], reference.mean_delay
@@ -53,8 +54,7 @@ class ControlBatch:
         self.unit = max(room, 1e-3 * self.baseline) or 1.0
 
     def spaces(self) -> tuple[spaces.Space, spaces.Space]:
-        size = 2 + self.actions.size + 2 * len(self.problem.game.edges)
-        observations = spaces.Box(-BOUND, BOUND, (size,), np.float32)
+        observations = spaces.Box(-BOUND, BOUND, (self.observer.size,), np.float32)
         return observations, spaces.Box(-1, 1, (self.actions.size,), np.float32)
 
     def reset(self, seed: int | None, options: Mapping[str, Any] | None) -> np.ndarray:
@@ -67,7 +67,7 @@ class ControlBatch:
     def _observe(self) -> np.ndarray:
         seen = self.plant.situation()
         self._selfish = seen.selfish
-        return observe(seen, self.actions)
+        return np.ascontiguousarray(self.observer(seen))
 
     def step(self, actions: Any) -> tuple[np.ndarray, Floats, bool]:
         self.episodes.check_live()

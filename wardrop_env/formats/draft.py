@@ -8,7 +8,9 @@ from typing import Any
 import numpy as np
 
 from wardrop_env.game import Game
-from wardrop_env.game.game import Node, Pair, unreachable
+from wardrop_env.game.game import Node, Pair
+from wardrop_env.network.graph import Graph
+from wardrop_env.network.pairs import Pairs, unreachable
 
 
 @dataclass
@@ -83,7 +85,8 @@ class Draft:
                 np.array([(index[a], index[b]) for a, b, *_ in part])
                 for part in (self.edges, known)
             )
-            for i in unreachable(edges, np.array([node not in zones for node in index]), pairs):
+            graph = Graph.of(edges[:, 0], edges[:, 1], np.array([n not in zones for n in index]))
+            for i in unreachable(graph, Pairs.of(*pairs.T.copy())):
                 place, (origin, destination) = self._pair_places[known[i]], known[i]
                 found.append(f"{place}: there is no path from {origin!r} to {destination!r}")
         return list(dict.fromkeys(found))

@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from wardrop_env.base import checks
-from wardrop_env.base.arrays import Floats, Ints, Mask, read_only
+from wardrop_env.base.arrays import Floats, read_only
 from wardrop_env.costs import BPR, Affine, Cost
 from wardrop_env.costs.table import CostTable, as_cost
 from wardrop_env.game import path_choice
 from wardrop_env.network.graph import Graph
-from wardrop_env.network.pairs import Pairs, ShortestPaths
+from wardrop_env.network.pairs import Pairs, unreachable
 from wardrop_env.network.paths import PathSet, PathView
 from wardrop_env.network.segments import Segments, compress
 from wardrop_env.solver import FixedPaths, Solution, solve
@@ -135,7 +135,7 @@ class Game:
         self.table = CostTable.of(terms)
 
     def _check_reachable(self) -> None:
-        if len(cut := _unreachable(self.graph, self.ends)):
+        if len(cut := unreachable(self.graph, self.ends)):
             origin, destination = self.pairs[cut[0]]
             others = f" (nor for {len(cut) - 1:,} more pairs)" if len(cut) > 1 else ""
             raise ValueError(f"there is no path from {origin!r} to {destination!r}{others}")
@@ -261,16 +261,6 @@ class Game:
     def cost_scales(self, normalize: bool) -> Floats:
         """(pairs,) the factor on the costs that each pair sees."""
         return 1 / self.normaliser if normalize else np.ones(len(self.pairs))
-
-
-def unreachable(edges: Ints, through: Mask, pairs: Ints) -> Ints:
-    """Which of the (n, 2) `pairs` have no path over the (m, 2) `edges`."""
-    return _unreachable(Graph.of(edges[:, 0], edges[:, 1], through), Pairs.of(*pairs.T.copy()))
-
-
-def _unreachable(graph: Graph, pairs: Pairs) -> Ints:
-    hops, never = np.ones(len(graph.tails)), np.zeros(len(pairs.origins))
-    return np.flatnonzero(np.isinf(ShortestPaths(graph, pairs).find(hops, never)[0]))
 
 
 def _checked_demand(demand: Mapping[Pair, float], index: Mapping[Node, int]) -> dict[Pair, float]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wardrop_env.base import threads
-from wardrop_env.base.arrays import Floats, Indices, Ints, offsets
+from wardrop_env.base.arrays import Floats, Indices, Ints, Mask, offsets
 from wardrop_env.base.jit import int64, kernel
 from wardrop_env.network.graph import Graph, grow, new_tree
 from wardrop_env.network.paths import PathList, with_room
@@ -67,6 +67,22 @@ class ShortestPaths:
             return PathList(*_search(graph, pairs, group, costs, to_beat, distances, *memory))
 
         return distances, search_in_groups(search, graph, pairs.by_origin)
+
+
+def unreachable(graph: Graph, pairs: Pairs) -> Ints:
+    """The pairs with no path. Two trees settle all that can travel by way of one busy node."""
+    hub, nodes = np.argmax(np.diff(graph.first_out) * graph.through), len(graph.through)
+    from_hub = Pairs.of(np.full(nodes, hub), np.arange(nodes))
+    there, onward = (_connected(way, from_hub) for way in (graph.reversed(), graph))
+    rest = np.flatnonzero(~(there[pairs.origins] & onward[pairs.destinations] & graph.through[hub]))
+    if not len(rest):
+        return rest
+    return rest[~_connected(graph, Pairs.of(pairs.origins[rest], pairs.destinations[rest]))]
+
+
+def _connected(graph: Graph, pairs: Pairs) -> Mask:
+    hops, never = np.ones(len(graph.tails)), np.zeros(len(pairs.origins))
+    return np.isfinite(ShortestPaths(graph, pairs).find(hops, never)[0])
 
 
 @kernel
