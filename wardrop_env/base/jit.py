@@ -113,6 +113,21 @@ def window(typing_context: Any, array: Any, start: Any, shape: Any) -> Any:
     return result(array, numba.intp, numba.types.UniTuple(numba.intp, len(shape))), generate
 
 
+@_intrinsic(prefer_literal=True)
+def atomic(typing_context: Any, operation: Any, array: Any, index: Any, value: Any) -> Any:
+    """In a kernel, apply `"add"` or `"max"` to one entry of an int64 array, or only `"read"` it,
+    in an order that all threads agree on. It returns the entry as it was."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        data = context.make_array(array)(context, builder, values[1]).data
+        entry = builder.gep(data, [values[2]])
+        if operation.literal_value == "read":
+            return builder.load_atomic(entry, "seq_cst", 8)
+        return builder.atomic_rmw(operation.literal_value, entry, values[3], "seq_cst")
+
+    return numba.int64(operation, array, numba.intp, numba.int64), generate
+
+
 @view
 def flat(array: Any) -> Any:
     """In a kernel, a contiguous array as one row."""

@@ -87,7 +87,7 @@ class Planner:
     def _forward(self, plan: Floats) -> float:
         traffic = self._traffic
         total = rollout.forward(
-            traffic.state, self._roads.state, self._tape, plan, self._t, traffic.spare
+            traffic.state, self._roads.state, self._tape, plan, self._t, traffic.spares[0]
         )
         return total / (len(plan) * self.problem.game.total_demand)
 

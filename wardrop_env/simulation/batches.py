@@ -23,7 +23,7 @@ from wardrop_env.simulation.recording import empty_run, note_edges, note_means, 
 from wardrop_env.simulation.run import Run
 from wardrop_env.simulation.traffic import Traffic
 
-_WORK_A_CALL = 10_000_000  # array entries, about 30 ms, between looks at Ctrl-C
+_WORK_A_CALL = 30_000_000  # array entries, some tens of ms, between looks at Ctrl-C
 
 
 def simulate(
@@ -119,7 +119,7 @@ def _play(traffic: Traffic, run: Run, own: slice) -> Iterator[int]:
             run.strategy_history[own, start] = traffic.strategies()
         if run.choices is not None:
             run.choices[own, start] = traffic.choices()
-        traffic.play(scores, 0, count)
+        traffic.play(scores, count)
         run.potential_gap[own, start : start + count] = scores[0, :, :count]
         run.total_cost[own, start : start + count] = scores[1, :, :count]
         note_edges(run, own, start, roads)

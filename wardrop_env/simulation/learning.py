@@ -6,9 +6,9 @@ import numpy as np
 
 from wardrop_env.agents.compiled import Round
 from wardrop_env.base.arrays import Floats, Indices, Ints, Keys
-from wardrop_env.base.jit import call, flat, inline, int64, lean, view, window
+from wardrop_env.base.jit import call, flat, inline, lean, view, window
 from wardrop_env.engine.choice import choose
-from wardrop_env.engine.roads import RoadState, Slots, deposit, settle, withdraw
+from wardrop_env.engine.roads import Slots, withdraw
 
 # The columns of the block table. Offsets and sizes count all runs, except those of slots.
 PATHS, LANES, ROWS, FULL, ADDRESS, RULE, SPANS, LANE_AT, STRATEGY_AT, STATE_AT, SLOT_AT = range(11)
@@ -133,21 +133,6 @@ def learn(s: TrafficState, felt: Floats, start: int, stop: int, t: int, spare: S
         call(s.blocks[b, ADDRESS], (strategy, state, seen, parameters))
         if s.drivers:
             act(s, b, t + 1, spare)
-
-
-@lean
-def play(
-    s: TrafficState, roads: RoadState, t: int, scores: Floats, start: int, stop: int, spare: Spare
-) -> None:
-    """Play rounds from t on, and write them to columns `start` to `stop` of `scores`, which is
-    (2, runs, rounds). This is `Traffic.step` for when nothing needs Python."""
-    for column in range(start, stop):
-        deposit(roads.pending, s.slots, s.shares)
-        settle(roads, t)
-        learn(s, roads.felt, int64(0), len(s.blocks) - 1, t, spare)
-        for r in range(scores.shape[1]):
-            scores[0, r, column], scores[1, r, column] = roads.scores[0, r], roads.scores[1, r]
-        t += 1
 
 
 @lean

@@ -11,12 +11,13 @@ from wardrop_env.base.arrays import Floats, Ints, Keys, aligned, offsets
 from wardrop_env.engine.own_edges import OwnEdges
 from wardrop_env.engine.roads import Roads, deposit
 from wardrop_env.noise import Custom
-from wardrop_env.simulation import learning
+from wardrop_env.simulation import crew, learning
 from wardrop_env.simulation.blocks import Group, Layout
+from wardrop_env.simulation.crew import Crew
 from wardrop_env.simulation.learning import Spare, TrafficState
 
-_WORK_FOR_THREADS = 400_000  # strategy entries; below that, handing over costs more than it saves
-_HEAD_START = 200_000  # what the calling thread gets done while the others wake up
+_WORK_A_THREAD = 20_000  # strategy entries, at least
+_WORK_FOR_WAKING = 400_000  # below that, waking threads for one round costs more than it saves
 
 
 class Traffic:
@@ -60,19 +61,15 @@ class Traffic:
             self._own_edges = OwnEdges(layout.game)
             self._incidence: dict[int, np.ndarray] = {}
 
-        parts = threads.count() if parallel and entries > _WORK_FOR_THREADS else 1
-        ends = np.linspace(_HEAD_START * (parts > 1), entries, parts + 1)[1:]
-        cuts = np.searchsorted(blocks[:, learning.STRATEGY_AT], [0, *ends])
-        largest = int(np.diff(blocks[:, learning.STRATEGY_AT]).max())
-        self._shards = [
-            (start, stop, Spare(aligned(largest), aligned(largest, np.uint32)))
-            for start, stop in zip(cuts.tolist(), cuts[1:].tolist(), strict=False)
-        ]
+        members = min(threads.count(), max(1, entries // _WORK_A_THREAD)) if parallel else 1
+        starts = blocks[:, learning.STRATEGY_AT]
+        self._cuts = np.searchsorted(starts, np.linspace(0, entries, members + 1))
+        size = int(np.diff(starts).max())
+        self.spares = [Spare(aligned(size), aligned(size, np.uint32)) for _ in range(members)]
 
-    @property
-    def spare(self) -> Spare:
-        """The calling thread's work space."""
-        return self._shards[0][2]
+    def _new_crew(self) -> Crew:
+        claims = np.zeros(self._cuts[-1], dtype=np.int64)
+        return Crew(self._cuts, claims, np.zeros(crew.SIGNALS, dtype=np.int64))
 
     def _block_table(self) -> Ints:
         layout = self.layout
@@ -135,8 +132,9 @@ class Traffic:
                 else:
                     self._states[b] = begun[1]
         if s.drivers:
-            t = self.roads.round + 1
-            threads.spread(lambda shard: learning.act_all(s, *shard[:2], t, shard[2]), self._shards)
+            t, cuts = self.roads.round + 1, self._cuts.tolist()
+            shards = list(zip(cuts[:-1], cuts[1:], self.spares, strict=True))
+            threads.spread(lambda shard: learning.act_all(s, *shard[:2], t, shard[2]), shards)
 
     @staticmethod
     def _begin(group: Group, start: Floats) -> tuple[Floats, Any]:
@@ -150,10 +148,11 @@ class Traffic:
     def learn(self) -> None:
         """Update every player from the round that the roads have just settled."""
         s, felt, t = self.state, self.roads.state.felt, self.roads.round
-        if len(self._shards) == 1:
-            learning.learn(s, felt, 0, len(s.blocks) - 1, t, self.spare)
+        if len(s.strategies) < _WORK_FOR_WAKING:
+            learning.learn(s, felt, 0, len(s.blocks) - 1, t, self.spares[0])
         else:
-            threads.spread(lambda p: learning.learn(s, felt, p[0], p[1], t, p[2]), self._shards)
+            team, members = self._new_crew(), list(enumerate(self.spares))
+            threads.spread(lambda member: crew.learn_share(s, felt, t, team, *member), members)
         for group in self._in_python:
             b = group.blocks.start
             strategy, _ = self.block(b)
@@ -162,7 +161,7 @@ class Traffic:
                 group.rule, before, self._states[b], self._seen(group, before)
             )
             if s.drivers:
-                learning.act(s, b, t + 1, self.spare)
+                learning.act(s, b, t + 1, self.spares[0])
 
     def step(self) -> None:
         self.commit()
@@ -173,17 +172,21 @@ class Traffic:
     def all_compiled(self) -> bool:
         return not self._in_python and not isinstance(self.roads.noise, Custom)
 
-    def play(self, scores: Floats, start: int, stop: int) -> None:
-        """Play a round for each column from `start` to `stop` of `scores`, (2, runs, rounds)."""
+    def play(self, scores: Floats, rounds: int) -> None:
+        """Play some rounds, and write them to the first columns of `scores`, (2, runs, columns)."""
         roads = self.roads
-        if self.all_compiled and len(self._shards) == 1:
-            spare = self.spare
-            learning.play(self.state, roads.state, roads.round + 1, scores, start, stop, spare)
-            roads.round += stop - start
+        if rounds == 1 or not self.all_compiled:
+            for column in range(rounds):
+                self.step()
+                scores[:, :, column] = roads.state.scores
             return
-        for column in range(start, stop):
-            self.step()
-            scores[:, :, column] = roads.state.scores
+        team = self._new_crew()
+        task = self.state, roads.state, roads.round + 1, scores, rounds, team
+        try:
+            threads.spread(lambda member: crew.play(*task, *member), list(enumerate(self.spares)))
+        finally:  # after Ctrl-C, member 0 may never have begun, so release those who wait
+            team.claims[:] = team.signals[:] = 2**62
+        roads.round += rounds
 
     def _seen(self, group: Group, strategy: Floats) -> Seen:
         s, b, runs = self.state, group.blocks.start, self.roads.runs
