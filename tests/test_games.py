@@ -1,6 +1,7 @@
 import functools
 import hashlib
 import http.server
+import itertools
 import math
 import threading
 
@@ -8,10 +9,13 @@ import networkx as nx
 import numpy as np
 import pooch
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from support import BUILT_IN
 
 import wardrop_env as wardrop
 from wardrop_env import costs
+from wardrop_env.formats.draft import Draft
 from wardrop_env.games import catalogue
 
 
@@ -145,3 +149,22 @@ def test_a_damaged_saved_game_is_refused(tmp_path):
     np.savez(path, **arrays | {"header": np.frombuffer(newer, np.uint8)})
     with pytest.raises(ValueError, match="version 9"):
         wardrop.load(path)
+
+
+@given(st.integers(0, 10**6))
+def test_exactly_the_pairs_without_a_path_are_refused(seed):
+    rng = np.random.default_rng(seed)
+    edges = [tuple(ends) for ends in rng.integers(9, size=(rng.integers(6, 30), 2)).tolist()]
+    nodes = sorted({node for edge in edges for node in edge})
+    zones = [node for node in nodes if rng.random() < 0.25]
+    pairs, lost = list(itertools.permutations(nodes, 2)), set()
+    for origin, destination in pairs:
+        graph = nx.DiGraph(e for e in edges if e[0] == origin or e[0] not in zones)
+        graph.add_nodes_from(nodes)
+        lost |= {(origin, destination)} if not nx.has_path(graph, origin, destination) else set()
+    draft = Draft("random", "test", zones=zones)
+    for edge in edges:
+        draft.add_edge(*edge, costs.Affine(), "here")
+    for pair in pairs:
+        draft.add_demand(*pair, 1.0, "here")
+    assert set(draft.problems()) == {f"here: there is no path from {a} to {b}" for a, b in lost}

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from scipy import stats
-from support import edge_costs, incidence, potential, public, small_games
+from support import edge_costs, incidence, output_of, potential, public, small_games
 
 import wardrop_env as wardrop
 from wardrop_env import agents, noise
@@ -267,3 +267,24 @@ def test_a_terminal_shows_progress_and_ctrl_c_stops(runs):
         process.send_signal(signal.SIGINT)
         assert process.wait(120) == -signal.SIGINT  # the whole run would take hours
     os.close(ours)
+
+
+def test_other_games_rules_and_sizes_compile_no_kernel_again():
+    script = """
+import gc, numba, wardrop_env as w
+
+def compiled():
+    kernels = [k for k in gc.get_objects() if type(k) is numba.core.registry.CPUDispatcher]
+    return sum(len(k.signatures) for k in kernels if k.__name__ in ("play", "gather", "observe"))
+
+def use(game, rule, runs, drivers, noise):
+    w.simulate(game, rule, 5, runs=runs, drivers=drivers, noise=noise)
+    w.evaluate(rule, game, 5, runs=runs, drivers=drivers, noise=noise, learners=1)
+
+use("braess", w.agents.Hedge(), 1, None, 0)
+before = compiled()
+use("city", w.agents.LRI(), 3, 600, 0.1)
+use("pigou", w.agents.SMD(), 70, 5, w.noise.Incidents())
+print(before, compiled())
+"""
+    assert output_of("-c", script).split() == ["3", "3"]

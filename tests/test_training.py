@@ -1,3 +1,5 @@
+import types
+
 import numpy as np
 import pytest
 import supersuit
@@ -135,3 +137,15 @@ def test_a_trained_controller(tmp_path, algorithm, action, steps):
         control.evaluate(control.Problem("two_populations", 0.5, 20), loaded)
     with pytest.raises(ValueError, match="cannot play braess"):
         control.evaluate(control.Problem("braess", 0.3, 20), loaded)
+
+
+def test_a_learned_controller_acts_as_its_model_predicts():
+    problem = control.Problem("five_players", 0.3, 5, disturbances=[control.RandomIncidents(0.2)])
+    model = PPO("MlpPolicy", training.control_env(2, problem), seed=0)
+    for weight in model.policy.parameters():
+        torch.nn.init.normal_(weight, std=0.2)
+    only_predict = types.SimpleNamespace(predict=model.predict)
+    quick, plain = (
+        control.evaluate(problem, control.Learned(m), runs=4).delay for m in (model, only_predict)
+    )
+    np.testing.assert_allclose(quick, plain, rtol=1e-6)

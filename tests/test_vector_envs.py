@@ -149,3 +149,13 @@ def test_a_gif_of_a_game_without_positions(tmp_path):
         assert gif.n_frames == 6
     with pytest.raises(ValueError, match="record='flows'"):
         wardrop.simulate(game, agents.Hedge(), 5).save_gif(tmp_path / "b.gif")
+
+
+def test_a_large_batch_on_threads_equals_one_on_a_single_thread(monkeypatch):
+    actions, results = np.random.default_rng(0).integers(3, size=(2, 7, 9001)), []
+    for threads in "13":
+        monkeypatch.setenv("WARDROP_THREADS", threads)
+        env = routing_v0.vector_env(7, "braess", drivers=9001, noise=0.1)
+        env.reset(seed=0)
+        results.append([env.step(each) for each in actions][-1][:2])
+    np.testing.assert_equal(*results)

@@ -1,0 +1,55 @@
+"""Files of every released format version still open. Never write those in `stored` again."""
+
+import shutil
+from contextlib import closing
+
+import numpy as np
+import pytest
+from support import ROOT
+
+import wardrop_env as wardrop
+from wardrop_env import control, costs, estimation, noise, training
+from wardrop_env.play import Setup
+from wardrop_env.play.experiment import Experiment
+from wardrop_env.play.store import Store
+
+STORED = ROOT / "tests" / "stored"
+
+
+def test_a_game():
+    game = wardrop.load(STORED / "game_v1.npz")
+    assert game.edges == (("s", 1), ("s", 1), (1, (2, "t")), ("s", (2, "t")))
+    assert game.costs[:3] == (costs.Affine(1, 0), costs.BPR(1, 2), costs.Polynomial([0, 0, 1]))
+    assert game.costs[3](1.5) == pytest.approx(np.exp(1.5))
+    assert (game.zones, game.positions[1], game.demand.tolist()) == ({"s"}, (1, 1), [2])
+    assert list(game.paths[0]) == [(0, 2), (3,), (1, 2)]
+    paid = [game.equilibrium().edge_costs[list(path)].sum() for path in game.paths[0]]
+    assert paid == pytest.approx([paid[0]] * 3)
+
+
+def test_a_policy_for_drivers():
+    policy = training.load(STORED / "drivers_v1.zip", "braess")
+    assert policy.settings == {"drivers": 20, "noise": noise.Multiplicative(0.01)}
+    assert wardrop.evaluate(policy, "braess", seed=0).summary(20)["relative_gap"] < 0.01
+
+
+def test_a_controller():
+    learned = training.load(STORED / "controller_v1.zip")
+    assert control.evaluate(control.Problem("pigou", 0.3, 10), learned).recovered > 0.3
+
+
+def test_a_log_of_hedge():
+    log = estimation.read_log(STORED / "log_v1.csv")
+    assert (log.game.name, log.players) == ("braess", ["population_0"])
+    assert (log.fit(0).rate, log.fit(0).decay) == pytest.approx((2, 0.3))
+
+
+def test_an_experiment_resumes(tmp_path):
+    path = shutil.copy(STORED / "experiment_v1.sqlite", tmp_path / "copy.sqlite")
+    with closing(Store(path, wardrop.load("pigou"), Setup(rounds=3, seed=0))) as store:
+        experiment = Experiment(store)
+        (person,) = experiment.people
+        experiment.move(person, 3, [0.5, 0.5])
+        assert (person.name, experiment.phase) == ("A", "finished")
+        assert experiment.log().shares[0, :, 0].tolist() == [0.25, 0.75, 0.5]
+        assert experiment.log().costs[0, :, 0].tolist() == [0.25, 0.75, 0.5]
