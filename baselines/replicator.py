@@ -48,6 +48,8 @@ for step in STEPS:
 for name in list(rows[0])[1:]:
     errors.loglog(STEPS, [row[name] for row in rows], "o-", markersize=3, label=name)
 errors.set(xlabel="step", ylabel="largest error in a share", title=f"at time {END:g}")
+errors.set_xticks(STEPS, STEPS.astype(str))
+errors.minorticks_off()
 errors.legend(frameon=False)
 _report.figure("replicator", page)
 _report.table("replicator", "The largest error in any share at time 8, over 200,000 runs.", rows)

@@ -1,0 +1,58 @@
+site_name: wardrop-env
+site_description: Routing games for reinforcement learning, scored against the exact equilibrium
+use_directory_urls: false  # so that site/index.html opens without a server
+
+theme:
+  name: material
+  font: false
+  features: [content.code.copy, navigation.sections]
+
+markdown_extensions:
+  - pymdownx.highlight
+  - pymdownx.superfences
+  - toc: {permalink: true}
+
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          options:
+            docstring_options: {warn_unknown_params: false, warn_missing_types: false}
+            filters: ["!^_"]
+            heading_level: 3
+            merge_init_into_class: true
+            separate_signature: true
+            show_bases: false
+            show_root_full_path: false
+            show_root_heading: true
+            show_source: false
+
+validation:
+  anchors: warn
+  omitted_files: warn
+
+nav:
+  - Home: index.md
+  - Quick starts:
+      - start/train.md
+      - start/benchmark.md
+      - start/control.md
+  - Manual:
+      - model.md
+      - games.md
+      - formats.md
+      - rules.md
+      - environment.md
+      - training.md
+      - control.md
+      - benchmark.md
+      - theory.md
+      - estimation.md
+      - play.md
+  - Reference:
+      - speed.md
+      - limits.md
+      - extending.md
+      - architecture.md
+      - api.md

@@ -1,0 +1,72 @@
+"""Every snippet of the manual, run page by page in an empty folder."""
+
+import re
+import shlex
+import sys
+from unittest import mock
+
+import pytest
+from serving import Server
+from support import ROOT
+
+from wardrop_env import agents, cli, games
+from wardrop_env.formats import osm
+
+BLOCK = re.compile(r'^```(\w+)(?: title="(.+?)")?\n(.*?)^```', re.MULTILINE | re.DOTALL)
+PAGES = [ROOT / "README.md", ROOT / "baselines" / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+
+
+def name_of(page):
+    return page.relative_to(ROOT).as_posix()
+
+
+def run_command(line, folder):
+    program, *arguments = shlex.split(line, comments=True)
+    if program == "make":  # these install; CI itself runs them
+        assert re.search(rf"^{arguments[0]}:", (ROOT / "Makefile").read_text(), re.MULTILINE)
+        return
+    assert program == "wardrop"
+    if arguments[0] == "play":
+        with Server(folder, *arguments[1:]) as server:
+            assert server.ask("host", server.host).json()["phase"] == "lobby"
+        return
+    with mock.patch("sys.argv", [program, *arguments]), pytest.raises(SystemExit) as ended:
+        cli.main()
+    assert not ended.value.code, line
+
+
+@pytest.mark.parametrize("page", [p for p in PAGES if "```" in p.read_text("utf-8")], ids=name_of)
+def test_snippets(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    names = {"__name__": "__main__"}
+    for language, file, text in BLOCK.findall(page.read_text("utf-8")):
+        if file:
+            (tmp_path / file).write_text(text, "utf-8")
+        elif language == "python":
+            exec(compile(text, name_of(page), "exec"), names)
+        else:
+            assert language == "sh"
+            for line in text.splitlines():
+                run_command(line, tmp_path)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
+def test_the_files_that_a_page_names_exist(page):
+    text = page.read_text("utf-8")
+    linked = [page.parent / link for link in re.findall(r"\]\((?!http)([^)#]+)", text)]
+    quoted = [ROOT / path for path in re.findall(r"`((?:baselines|examples|docs)/[\w./]+)`", text)]
+    assert [path for path in linked + quoted if not path.exists()] == []
+
+
+def test_the_manual_lists_every_rule_game_and_street_default():
+    def page(name):
+        return (ROOT / "docs" / f"{name}.md").read_text("utf-8")
+
+    for rule in agents.known_rules().values():
+        assert f"| `{rule.__name__}` |" in page("rules")
+        assert f"agents.{rule.__name__}\n" in page("api")
+    for name in games.names():
+        assert f"`{name}`" in page("games")
+    for kind, speed in osm.SPEEDS.items():
+        assert f"| `{kind}` | {speed} | {osm.CAPACITIES[kind]:,} |" in page("formats")
