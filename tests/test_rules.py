@@ -66,7 +66,8 @@ ON_PAPER = [
         [1 / 24, 1 / 24, 22 / 24],
     ),  # means 2/3, 0.9, 0.5
     (agents.Thompson(), TWO, [0, 0, 1]),
-    (agents.EdgeHedge(1, 0), TWO, tilted(-np.array([0.9, 2.4, 1.5]) - [2, 2.5, 1.5])),
+    (agents.EdgeHedge(1, 0, exploration=0), TWO, tilted(-np.add([0.9, 2.4, 1.5], [2, 2.5, 1.5]))),
+    (agents.EdgeHedge(ceiling=1), ONE, 0.9 * tilted([-0.9, -1.9, -1]) + 0.1 / 3),
     (agents.FictitiousPlay(), TWO, (START + np.array([0, 1, 1])) / 3),
     (agents.Logit(0.25, temperature=0.3), ONE, 0.75 * START + 0.25 * special.softmax([-4, -3, -5])),
     (agents.RegretMatchingPlus(), TWO, np.array([0.1, 0.27, 0.3]) / 0.67),
