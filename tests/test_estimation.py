@@ -187,6 +187,7 @@ def in_percent(frame):
         (lambda f: f, {}, 1e-9),
         (lambda f: f.sample(frac=1, random_state=0), {}, 1e-9),
         (lambda f: f[f["round"] != 7], {}, 1e-9),
+        (lambda f: f.assign(game=f["game"].str.upper()), {}, 1e-9),
         (lambda f: pd.concat([f, f.head(3)]), {}, 1e-9),
         (in_percent, {"sep": ";", "decimal": ",", "encoding": "utf-8-sig"}, 1e-9),
         (lambda f: f.assign(share=[f"{100 * s:.9f} %" for s in f["share"]]), {"sep": "\t"}, 1e-6),
@@ -221,6 +222,17 @@ def test_bad_logs(run, tmp_path, change, message):
     change(Log.of_run(run).to_frame()).to_csv(tmp_path / "log.csv", index=False)
     with pytest.raises(ValueError, match=message):
         read_log(tmp_path / "log.csv")
+
+
+def test_indices_as_floats_and_accents_in_either_spelling(tmp_path):
+    start, player = "Zu\u0308rich", ["Zoe\u0308", "Zo\u00eb"]
+    edges = [(start, "t", wardrop.costs.Affine(1, i)) for i in range(12)]
+    game = wardrop.Game(edges, {(start, "t"): 1}).with_paths(k=12)
+    rows = [f"1,{player[i % 2]},{i}.0,{int(i == 2)},{i},{start},t\n" for i in range(12)]
+    (tmp_path / "log.csv").write_text(
+        "round,player,path,share,cost,origin,destination\n" + "".join(rows)
+    )
+    assert read_log(tmp_path / "log.csv", game).costs.tolist() == [[list(range(12))]]
 
 
 def test_the_gap_follows_from_a_minimal_log(run, tmp_path):

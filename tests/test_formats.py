@@ -2,6 +2,7 @@ import contextlib
 import json
 import math
 import resource
+import unicodedata
 
 import networkx as nx
 import numpy as np
@@ -11,7 +12,8 @@ from hypothesis import strategies as st
 from support import BUILT_IN, data_file, public, python
 
 import wardrop_env as wardrop
-from wardrop_env import costs
+from wardrop_env import bench, costs
+from wardrop_env.formats import edge_list, osm
 from wardrop_env.formats.formula import Formula
 
 EDGES = (
@@ -57,6 +59,9 @@ def test_a_clean_csv(tmp_path):
         ),
         lambda text: text.replace("NA,007,20", "NA,007,15\nNA,007,5\n7,7,3"),
         lambda text: text.replace("Zürich", '"Zürich"').replace("capacity", "Capacity (veh/h)"),
+        lambda text: text.replace("capacity", '"Capacity\n(veh/h)"'),
+        lambda text: text.replace("Zürich", unicodedata.normalize("NFD", "Zürich"), 1),
+        lambda text: text.replace("two_way", "undirected"),
     ],
 )
 def test_csv_as_people_save_it(tmp_path, change):
@@ -90,6 +95,10 @@ def test_each_row_has_its_own_kind_of_cost(tmp_path):
             DEMAND,
             "line 2: capacity 1.200",
         ),
+        ('from,to,free_flow,capacity\ns,t,"1,5",1.200', DEMAND, "line 2: capacity 1.200 could be"),
+        ("from;to;cost\ns;t;0,5 + x/1.500", DEMAND, "line 2: cost 1.500 could be"),
+        ("from,to,cost,fixed\ns,t,x,0\ns,t,x,5", DEMAND, "line 3: fixed goes only with"),
+        ('from,to,"cost\n(min)"\ns,t,y', DEMAND, "line 3: a cost is a number"),
         (EDGES.replace("2.25", "2,25"), DEMAND, "edges.csv, line 3: 6 cells"),
         (EDGES.replace("800", ""), DEMAND, "line 3: capacity is empty"),
         (EDGES.replace("800", "-8"), DEMAND, "line 3: capacity must be at least 0"),
@@ -106,6 +115,47 @@ def test_each_row_has_its_own_kind_of_cost(tmp_path):
 def test_bad_csv(tmp_path, edges, demand, message):
     with pytest.raises(ValueError, match=message):
         from_csv(tmp_path, edges, demand)
+
+
+@pytest.mark.parametrize(
+    "edges", ['from,to,slope,intercept\ns,t,"0,5","1,125"', "from;to;cost\ns;t;1,125 + 0,5*x"]
+)
+def test_decimal_commas(tmp_path, edges):
+    assert from_csv(tmp_path, edges, "o,d,flow\ns,t,1").costs == (costs.Affine(0.5, 1.125),)
+
+
+def test_names_that_differ_only_in_case_are_noted(tmp_path):
+    write(tmp_path, edges__csv=EDGES + "7,na,1,1,0\n", demand__csv=DEMAND)
+    assert "'NA' and 'na' differ only in case" in edge_list.read(tmp_path / "edges.csv").notes[0]
+
+
+NODES = "node,x,y,zone\n007,0,1,1\nNA,2,3,0\n7,4,5,0\nZürich,6,7,0\n"
+
+
+@pytest.mark.parametrize(
+    "nodes", [NODES + "NA,2,3,0\n", NODES.replace("x,y,zone", "Longitude,Latitude,is_zone")]
+)
+def test_a_file_of_nodes(tmp_path, nodes):
+    game = from_csv(write(tmp_path, nodes__csv=nodes))
+    assert (game.zones, game.positions["NA"]) == ({"007"}, (2, 3))
+
+
+def test_unused_columns_of_nodes_are_noted(tmp_path):
+    from_csv(write(tmp_path, nodes__csv=NODES.replace("zone", "centre")))
+    assert "not used: centre" in edge_list.read(tmp_path / "edges.csv").notes[0]
+
+
+@pytest.mark.parametrize(
+    ("nodes", "message"),
+    [
+        (NODES + "NA,9,9,0\n", "line 6: node 'NA' is listed twice"),
+        (NODES.replace(",y,", ",north,"), "line 1: a position needs both"),
+        ("node,zone\nzürich,1\n", "line 2: zone 'zürich' is on no edge"),
+    ],
+)
+def test_bad_nodes(tmp_path, nodes, message):
+    with pytest.raises(ValueError, match=f"nodes.csv, {message}"):
+        from_csv(write(tmp_path, nodes__csv=nodes))
 
 
 def test_text_that_is_not_utf_8(tmp_path):
@@ -165,6 +215,41 @@ def test_gmns(tmp_path):
         wardrop.load(write(tmp_path, **GMNS | {"demand__csv": "o_zone_id,d_zone_id,volume\nA,C,1"}))
 
 
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"link__csv": GMNS["link__csv"].replace("lanes", "num_lanes")},
+        {"link__csv": GMNS["link__csv"].replace("auto, bike", "auto|bike")},
+        *(
+            {
+                "node__csv": GMNS["node__csv"].replace("A", "7.0").replace("B", "8"),
+                "demand__csv": demand,
+            }
+            for demand in ("o_zone_id,d_zone_id,volume\n7.0,8.0,100", ",7.0,8.0\n7.0,0,100")
+        ),
+    ],
+)
+def test_gmns_as_people_save_it(tmp_path, changes):
+    clean = wardrop.load(write(tmp_path, **GMNS))
+    assert wardrop.load(write(tmp_path, **GMNS | changes)).fingerprint == clean.fingerprint
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new", "message"),
+    [
+        ("link", "lanes", "lane", "line 1: .*did you mean 'lanes'"),
+        ("link", "link_id", "VDF_alpha1", "line 1: .*did you mean 'vdf_alpha'"),
+        ("node", "node_type", "node_typ", "line 1: .*did you mean 'node_type'"),
+        ("config", "kph", "", "line 2: .*does not state its units"),
+        ("config", "long_length,speed", "a,b", "line 1: .*the columns long_length, speed"),
+    ],
+)
+def test_bad_gmns(tmp_path, file, old, new, message):
+    write(tmp_path, **GMNS | {f"{file}__csv": GMNS[f"{file}__csv"].replace(old, new)})
+    with pytest.raises(ValueError, match=f"{file}.csv, {message}"):
+        wardrop.load(tmp_path)
+
+
 def streets(text=False):
     tags = [
         {"highway": "primary", "maxspeed": "30 mph", "lanes": "4", "oneway": False},
@@ -203,6 +288,37 @@ def test_osmnx_graphs_and_their_graphml(tmp_path):
         != wardrop.load(streets()).fingerprint
     )
     assert wardrop.load(streets(), trips={(0, 3): 5}).pairs == ((0, 3),)
+
+
+def test_graphml_from_other_programs(tmp_path):
+    nx.write_graphml(streets(text=True), path := tmp_path / "town.graphml")
+    clean, text = wardrop.load(path), path.read_text()
+    for name in ("highway", "lanes", "x"):
+        text = text.replace(f'attr.name="{name}"', f'attr.name="{name.upper()}"')
+    path.write_text(text.replace(">True<", ">1.0<"))
+    game = wardrop.load(path)
+    assert (game.fingerprint, game.positions) == (clean.fingerprint, clean.positions)
+    path.write_text(text.replace(">8.0<", ">nan<"))
+    assert wardrop.load(path).positions is None
+    assert any("no positions are used" in note for note in osm.read(path).notes)
+    path.write_text(text.replace("utf-8", "ANSI"))
+    with pytest.raises(ValueError, match=r"town.graphml is not readable GraphML: unknown encoding"):
+        wardrop.load(path)
+
+
+def test_demand_finds_a_graphs_accented_names(tmp_path):
+    name = unicodedata.normalize("NFD", "Zürich")
+    write(tmp_path, trips__csv=f"o,d,flow\n{name},1,5")
+    game = wardrop.load(nx.relabel_nodes(streets(), {0: name}), trips=tmp_path / "trips.csv")
+    assert game.pairs == ((name, 1),)
+
+
+def test_a_suite_as_people_type_it(tmp_path):
+    write(tmp_path, s__toml='\ufeffGames = ["pigou"]\r\nfeedback = "Full"\r\n')
+    assert bench.Suite.read(tmp_path / "s.toml").feedback == ["full"]
+    write(tmp_path, s__toml='games = ["pigou"]\ndrivers = "10"\n')
+    with pytest.raises(ValueError, match=r"s.toml: drivers must be a whole number"):
+        bench.Suite.read(tmp_path / "s.toml")
 
 
 NET = (

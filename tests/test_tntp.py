@@ -67,6 +67,19 @@ def test_other_spellings_give_the_same_game(tmp_path, change):
     assert load(tmp_path, change(NET), change(TRIPS)).fingerprint == load(tmp_path).fingerprint
 
 
+def test_first_through_node_spelt_out(tmp_path):
+    assert load(tmp_path, NET.replace("THRU", "THROUGH")).zones == {1, 2}
+
+
+def test_a_node_file(tmp_path):
+    nodes = "2026 town nodes\nNode X Y ;\n1 -0.5 1 ;\n2 2 3 ;\n4 4 5 ;\n30 6 7 ;\n"
+    (tmp_path / "x_node.tntp").write_text(nodes + "2 2 3 ;\n")
+    assert load(tmp_path).positions[1] == (-0.5, 1)
+    (tmp_path / "x_node.tntp").write_text(nodes + "2 9 9 ;\n")
+    with pytest.raises(ValueError, match=r"x_node.tntp, line 7: node 2 is listed twice"):
+        load(tmp_path)
+
+
 def test_other_last_columns_are_not_taken_for_tolls(tmp_path):
     with pytest.raises(ValueError, match="line 7: toll is missing"):
         load(tmp_path, NET.replace("toll", "lanes"), toll_weight=1)

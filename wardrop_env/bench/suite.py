@@ -65,7 +65,9 @@ class Suite:
         self.relative_noise = [
             checks.number("relative_noise", n) for n in _listed(self.relative_noise)
         ]
-        self.feedback = [checks.one_of("feedback", f, FEEDBACK) for f in _listed(self.feedback)]
+        self.feedback = [
+            checks.one_of("feedback", str(f).lower(), FEEDBACK) for f in _listed(self.feedback)
+        ]
         if not isinstance(self.seeds, Sequence) or isinstance(self.seeds, str):
             self.seeds = range(checks.whole("seeds", self.seeds))
         if not self.games or not 0 < len(self.seeds) <= 100_000:
@@ -75,6 +77,8 @@ class Suite:
             raise ValueError("seeds must be below 2**32; the larger ones are kept for tuning")
         for name in ("rounds", "tuning", "version"):
             checks.whole(name, getattr(self, name))
+        if self.drivers is not None:  # here, so that the error names the file
+            checks.whole("drivers", self.drivers)
 
     @classmethod
     def read(cls, source: PathLike) -> "Suite":

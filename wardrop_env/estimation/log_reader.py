@@ -12,6 +12,7 @@ from wardrop_env.base.arrays import Floats, Ints
 from wardrop_env.base.files import PathLike
 from wardrop_env.estimation.log import VERSION, Log
 from wardrop_env.formats.sheet import Table
+from wardrop_env.formats.text import as_read
 from wardrop_env.game import Game
 
 _OPTIONAL = (
@@ -51,7 +52,7 @@ def read_log(path: PathLike, game: games.GameLike | None = None) -> Log:
     number = {name: i for i, name in enumerate(names)}
     player = np.array([number[label] for label in labels])
     game = _game(table, game)
-    slot, counts = _slots(table, player, len(names))
+    slot, counts = _slots(table, player, len(names), indices=game is not None)
     shape = (len(names), int(t.max()) + 1, int(counts.max()))
     memory.require(
         40 * math.prod(shape), f"{path}, with {shape[1]:,} rounds of {shape[0]:,} players,"
@@ -109,9 +110,12 @@ def _shares(table: Table) -> Floats:
     return numbers / np.where(percent, 100, 1)
 
 
-def _slots(table: Table, player: Ints, players: int) -> tuple[Ints, Ints]:
+def _slots(table: Table, player: Ints, players: int, indices: bool) -> tuple[Ints, Ints]:
     """Each row's path, counted among its player's own in their natural order."""
-    labels = table.names("path")
+    # With a game, paths are its indices, not names: as text, 10.0 would come before 2.0.
+    labels = (
+        list(map(str, table.whole_numbers("path").tolist())) if indices else table.names("path")
+    )
     order = {label: i for i, label in enumerate(sorted(set(labels), key=_naturally))}
     distinct, place = np.unique(
         player * len(order) + [order[x] for x in labels], return_inverse=True
@@ -129,7 +133,8 @@ def _per_player(table: Table, name: str, values: Any, player: Ints) -> Any:
 
 def _game(table: Table, given: games.GameLike | None) -> Game | None:
     """The given game, which must be the log's, or else the one that it names if that matches."""
-    name, mark = table.cells("game")[0], table.cells("fingerprint")[0].lower().removeprefix("x")
+    name = table.cells("game")[0].lower()
+    mark = table.cells("fingerprint")[0].lower().removeprefix("x")
     stem, _, seed = name.rpartition("_")
     if given is not None:
         game = games.load(given)
@@ -149,7 +154,7 @@ def _game(table: Table, given: games.GameLike | None) -> Game | None:
 def _places(table: Table, game: Game, player: Ints, counts: Ints) -> tuple[Ints, Floats]:
     """Each player's pair and weight. By default the players of a pair share it equally."""
     if "origin" in table and "destination" in table:
-        known = {(str(a), str(b)): i for i, (a, b) in enumerate(game.pairs)}
+        known = {(as_read(a), as_read(b)): i for i, (a, b) in enumerate(game.pairs)}
         ends = list(zip(table.names("origin"), table.names("destination"), strict=True))
         for row in (row for row, pair in enumerate(ends) if pair not in known):
             raise table.row_error(row, "{} to {} is not a pair of {}".format(*ends[row], game.name))
@@ -166,7 +171,6 @@ def _places(table: Table, game: Game, player: Ints, counts: Ints) -> tuple[Ints,
         raise table.row_error(
             row, f"this player has {counts[player[row]]} paths, but its pair has {own}"
         )
-    table.whole_numbers("path")  # with a game, paths are its indices, not names
     if "weight" in table:
         return pairs, _per_player(table, "weight", table.numbers("weight"), player)
     return pairs, game.demand[pairs] / np.bincount(pairs)[pairs]

@@ -13,7 +13,7 @@ from wardrop_env.formats import demand as demand_file
 from wardrop_env.formats.draft import Draft
 from wardrop_env.formats.formula import Formula
 from wardrop_env.formats.sheet import Table
-from wardrop_env.formats.text import beside
+from wardrop_env.formats.text import as_read, beside
 from wardrop_env.game import Game
 
 _COLUMNS = {
@@ -27,14 +27,14 @@ _COLUMNS = {
     "slope": [],
     "intercept": [],
     "cost": [],
-    "two_way": ["bidirectional", "both_ways"],
+    "two_way": ["bidirectional", "both_ways", "undirected"],
     "one_way": ["directed"],
 }
 _NODE_COLUMNS = {
     "node": ["id", "node_id", "name"],
-    "x": ["x_coord", "lon"],
-    "y": ["y_coord", "lat"],
-    "zone": [],
+    "x": ["x_coord", "lon", "lng", "long", "longitude"],
+    "y": ["y_coord", "lat", "latitude"],
+    "zone": ["zones", "is_zone"],
 }
 _KINDS = {"bpr": ("free_flow", "capacity"), "affine": ("slope", "intercept"), "formula": ("cost",)}
 
@@ -69,6 +69,10 @@ def read(
         wanted = _partner(path, "demand").name
         raise ValueError(f"found no {wanted} beside {path}; name the demand with trips=...")
     known = {str(node) for edge in draft.edges for node in edge[:2]}
+    spellings: dict[str, str] = {}
+    for name in sorted(known):
+        if (other := spellings.setdefault(name.casefold(), name)) != name:
+            draft.notes.append(f"{other!r} and {name!r} differ only in case, and are two nodes")
     for entry in demand_file.read(Path(demand), known):
         draft.add_demand(*entry)
     if nodes := nodes or _namesake(path, "nodes"):
@@ -125,6 +129,10 @@ def _costs(table: Table) -> list[Cost]:
         ):
             if math.isnan(value) and filled[name in _KINDS["affine"]]:
                 raise table.error(line, f"{name} is {'empty' if name in table else 'missing'}")
+        if bpr[-1] and not filled[0]:
+            raise table.error(
+                line, "fixed goes only with free_flow and capacity; add it to the intercept or cost"
+            )
         if formula and formula not in formulas:
             formulas[formula] = _formula(table, row, formula)
         with table.at(line):
@@ -138,11 +146,12 @@ def _costs(table: Table) -> list[Cost]:
 def _formula(table: Table, row: int, text: str) -> Cost:
     if re.fullmatch(r"[-+\d.,]+", text):
         return Affine(0.0, table.to_number(row, "cost", text))
+    if table.separator != ",":  # decimals follow the rules of a cell, so x/1.500 is not guessed
+        for decimal in re.findall(r"\d+[.,]\d+", text):
+            table.to_number(row, "cost", decimal)
+        text = re.sub(r"(?<=\d),(?=\d)", ".", text)
     with table.at(table.numbers_of_lines[row]):
-        text = text.removeprefix("'").lower()
-        formula = Formula(
-            text if table.separator == "," else re.sub(r"(?<=\d),(?=\d)", ".", text), "x"
-        )
+        formula = Formula(text.removeprefix("'").lower(), "x")
         if formula.constants:
             raise ValueError(
                 f"a cost is a number or a formula in x, but has {formula.constants[0]!r}"
@@ -152,12 +161,22 @@ def _formula(table: Table, row: int, text: str) -> Cost:
 
 def _read_nodes(table: Table, known: set[str], draft: Draft) -> None:
     names = table.names("node")
-    draft.zones = [
-        name for name, zone in zip(names, table.flags("zone", False), strict=True) if zone
-    ]
-    if "x" in table and "y" in table:
-        points = zip(*(table.numbers(axis, -math.inf).tolist() for axis in "xy"), strict=True)
-        draft.positions = dict(zip(names, points, strict=True))
+    if ("x" in table) != ("y" in table):
+        raise table.error(table.header_line, "a position needs both the columns x and y")
+    if table.unknown:
+        draft.notes.append(f"these columns of the nodes are not used: {', '.join(table.unknown)}")
+    zones = table.flags("zone", False).tolist()
+    axes = [table.numbers(axis, -math.inf).tolist() for axis in "xy" if axis in table]
+    nodes: dict[str, list[Any]] = {}
+    for row, (name, *values) in enumerate(zip(names, zones, *axes, strict=True)):
+        if nodes.setdefault(name, values) != values:
+            raise table.row_error(row, f"node {name!r} is listed twice, with different values")
+        # With positions, a misspelt name shows up below, as a node that has none.
+        if zones[row] and name not in known and not axes:
+            raise table.row_error(row, f"zone {name!r} is on no edge")
+    draft.zones = [name for name, (zone, *_) in nodes.items() if zone]
+    if axes:
+        draft.positions = {name: point for name, (_, *point) in nodes.items()}
         for node in sorted(known.difference(names))[:1]:
             raise table.row_error(-1, f"node {node!r} has no position")
 
@@ -168,7 +187,7 @@ def write(game: Game, path: Path) -> None:
 
     from wardrop_env.base.tables import write_csv
 
-    names = {node: str(node) for node in game.nodes}
+    names = {node: as_read(node) for node in game.nodes}
     if len(set(names.values())) < len(names) or not all(
         n and n == n.strip() for n in names.values()
     ):

@@ -35,13 +35,12 @@ _LINKS = dict.fromkeys(
         "length",
         "free_speed",
         "capacity",
-        "lanes",
         "allowed_uses",
         "vdf_alpha",
         "vdf_beta",
     ),
     (),
-)
+) | {"lanes": ("num_lanes", "number_of_lanes")}
 _NODES = dict.fromkeys(("node_id", "x_coord", "y_coord", "zone_id", "node_type"), ())
 
 
@@ -55,6 +54,7 @@ def read(
     """The units default to those of `config.csv`; with neither, they must be given."""
     draft = Draft(folder.resolve().name, str(folder))
     nodes = Table(_file(folder, "node.csv"), _NODES, ["node_id", "x_coord", "y_coord"])
+    nodes.refuse_misspelt(_NODES)
     points = zip(
         *(nodes.numbers(axis, -math.inf).tolist() for axis in ("x_coord", "y_coord")), strict=True
     )
@@ -67,6 +67,7 @@ def read(
         _LINKS,
         ["from_node_id", "to_node_id", "length", "free_speed", "capacity"],
     )
+    links.refuse_misspelt(_LINKS)
     _add_links(draft, links, _minutes(folder, length_unit, speed_unit))
     _add_demand(draft, nodes, Path(trips) if trips else _file(folder, "demand.csv"))
     return draft
@@ -88,8 +89,8 @@ def _minutes(folder: Path, length_unit: str | None, speed_unit: str | None) -> f
         where = f"{config.place(config.numbers_of_lines[0])}: "
     if not length_unit or not speed_unit:
         raise ValueError(
-            f"{folder} does not state its units. Add a config.csv with the columns long_length and "
-            "speed, or pass length_unit and speed_unit, such as 'mile' and 'mph' or 'm' and 'kph'"
+            f"{where}{folder} does not state its units. Give long_length and speed in config.csv, "
+            "or pass length_unit and speed_unit, such as 'mile' and 'mph' or 'm' and 'kph'"
         )
     try:
         length = _METRES[checks.one_of("length unit", plain(length_unit), _METRES)]
@@ -105,7 +106,7 @@ def _minutes(folder: Path, length_unit: str | None, speed_unit: str | None) -> f
 def _add_links(draft: Draft, links: Table, minutes: float) -> None:
     """`capacity` is for each lane, and `lanes` for each direction of an undirected link."""
     uses = [
-        {plain(use) for use in re.split("[,;]", cell)} - {"", "nan"}
+        {plain(use) for use in re.split("[,;|]", cell)} - {"", "nan"}
         for cell in links.cells("allowed_uses")
     ]
     lanes = links.numbers("lanes", default=1.0)
@@ -143,6 +144,11 @@ def _add_links(draft: Draft, links: Table, minutes: float) -> None:
         draft.add_edge(tails[row], heads[row], cost, links.place(line), two_way=not directed[row])
 
 
+def _zone(name: str) -> str:
+    """Whole numbers often turn into floats on their way through pandas: zone 7 becomes 7.0."""
+    return re.sub(r"^(\d+)\.0$", r"\1", name)
+
+
 def _add_demand(draft: Draft, nodes: Table, path: Path) -> None:
     """A zone's trips use its centroids, which nothing passes through. A zone without one shares
     its trips equally among its nodes. With no zone_id at all, demand names nodes."""
@@ -155,10 +161,11 @@ def _add_demand(draft: Draft, nodes: Table, path: Path) -> None:
         is_centroid = "centroid" in kind.lower()
         draft.zones += [node] * is_centroid
         if node in on_edges and zone.lower() not in ("", "nan"):
-            # A column with gaps turns into floats on its way through pandas: zone 7 becomes 7.0.
-            (centroids if is_centroid else members)[re.sub(r"^(\d+)\.0$", r"\1", zone)].append(node)
+            (centroids if is_centroid else members)[_zone(zone)].append(node)
     zones = members | centroids or {str(node): [str(node)] for node in on_edges}
-    for origin, destination, flow, place in demand_file.read(path, set(zones)):
+    known = {*zones, *(f"{zone}.0" for zone in zones)}
+    for start, end, flow, place in demand_file.read(path, known):
+        origin, destination = (name if name in zones else _zone(name) for name in (start, end))
         for zone in (origin, destination):
             if flow and zone not in zones:
                 raise ValueError(f"{place}: zone {zone} has no node on a link")

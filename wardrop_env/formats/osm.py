@@ -17,7 +17,7 @@ from wardrop_env.costs import BPR
 from wardrop_env.formats import demand as demand_file
 from wardrop_env.formats.draft import Draft
 from wardrop_env.formats.gravity import gravity_demand
-from wardrop_env.formats.text import check_size
+from wardrop_env.formats.text import as_read, check_size
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -88,7 +88,8 @@ def read(
         for what, usual, own in (("speed", SPEEDS, speeds), ("capacity", CAPACITIES, capacities))
     )
     guessed = closed = 0
-    for tail, head, tags in graph.edges(data=True):
+    for tail, head, given in graph.edges(data=True):
+        tags = _any_case(given)
         kinds = [kind.lower() for kind in _values(tags.get("highway"))] or ["other"]
         place = f"{where}, edge {tail} -> {head}"
         if set(kinds) <= _NO_CARS:
@@ -112,6 +113,8 @@ def read(
     if not draft.edges:
         raise ValueError(f"{where} has no edge for cars")
     draft.positions = _positions(graph)
+    if draft.positions is None:
+        draft.notes.append("not every node has numbers for x and y, so no positions are used")
 
     if trips is None:
         _generate(
@@ -121,7 +124,7 @@ def read(
         for (origin, destination), flow in trips.items():
             draft.add_demand(origin, destination, flow, "trips")
     else:
-        by_name = {str(node): node for node in graph}
+        by_name = {as_read(node): node for node in graph}
         for origin, destination, flow, place in demand_file.read(Path(trips), set(by_name)):
             draft.add_demand(
                 by_name.get(origin, origin), by_name.get(destination, destination), flow, place
@@ -135,8 +138,13 @@ def _graphml(path: Path) -> "nx.Graph":
     check_size(path, bytes_a_byte=25)
     try:
         return nx.read_graphml(path, force_multigraph=True)
-    except (ParseError, nx.NetworkXError, KeyError, ValueError) as error:
+    except (ParseError, nx.NetworkXError, LookupError, ValueError) as error:
         raise ValueError(f"{path} is not readable GraphML: {error}") from None
+
+
+def _any_case(tags: Mapping[Any, Any]) -> dict[Any, Any]:
+    """GIS programs often write the names of tags in capitals."""
+    return {**{str(name).lower(): value for name, value in tags.items()}, **tags}
 
 
 def _values(tag: Any) -> list[str]:
@@ -169,7 +177,7 @@ def _by_kind(table: Mapping[str, float], kinds: list[str]) -> list[float]:
 
 def _lanes(tags: Mapping[str, Any], kinds: list[str]) -> float:
     """In this direction, at the narrowest point. OSM counts both directions of a two-way street."""
-    one_way = str(tags.get("oneway")).lower() in ("true", "yes", "1", "-1")
+    one_way = str(tags.get("oneway")).lower() in ("true", "yes", "1", "1.0", "-1")
     if counts := _numbers(tags.get("lanes")):
         return max(1.0, min(counts) / (1 if one_way else 2))
     return 2.0 if kinds[0] in ("motorway", "trunk") else 1.0
@@ -177,10 +185,11 @@ def _lanes(tags: Mapping[str, Any], kinds: list[str]) -> float:
 
 def _positions(graph: "nx.Graph") -> dict[Any, tuple[float, float]] | None:
     try:
-        points = np.array(
-            [(tags["x"], tags["y"]) for _, tags in graph.nodes(data=True)], dtype=float
-        )
+        nodes = (_any_case(tags) for _, tags in graph.nodes(data=True))
+        points = np.array([(tags["x"], tags["y"]) for tags in nodes], dtype=float)
     except (KeyError, ValueError):
+        return None
+    if not np.isfinite(points).all():
         return None
     if "4326" in str(graph.graph.get("crs")):  # a degree of longitude shrinks with the latitude
         points[:, 0] *= math.cos(math.radians(points[:, 1].mean()))

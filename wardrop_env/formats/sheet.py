@@ -18,6 +18,7 @@ _SEPARATORS = ",;\t|"
 _TITLE_LINES = 50
 _EITHER = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")  # 1.234: a fraction, or a thousand?
 _DECIMAL = {mark: re.compile(rf"[-+]?\d*[{mark}]\d+([eE][-+]?\d+)?\s*%?") for mark in ".,"}
+_QUOTED_COMMA = re.compile(r'"[-+]?\d*,\d')  # a decimal comma in a file of commas
 _YES, _NO = {"1", "1.0", "true", "yes", "y", "t"}, {"0", "0.0", "false", "no", "n", "f"}
 
 
@@ -43,10 +44,14 @@ class Sheet(TextFile):
         super().__init__(path)
         for number, line in enumerate(self.lines[:_TITLE_LINES], 1):
             text = line[:100_000].replace("\0", "")
+            # A heading that is wrapped in its cell goes on, in quotes, on the next lines.
+            lines = [text, *(" " + more[:1000] for more in self.lines[number : number + 20])]
             for separator in sorted(_SEPARATORS, key=text.count, reverse=True):
-                cells = next(csv.reader([text], delimiter=separator, skipinitialspace=True), [])
+                reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+                cells = next(reader, [])
                 if len(header := [cell.strip() for cell in cells]) > 1 and is_header(header):
-                    self.header, self.header_line, self.separator = header, number, separator
+                    self.header, self.separator = header, separator
+                    self.header_line = number + reader.line_num - 1
                     self._read_rows()
                     return
         raise NoHeaderError(f"{self.place(1)}: found no header line with {wanted}")
@@ -82,7 +87,7 @@ class Sheet(TextFile):
     @cached_property
     def _decimal_mark(self) -> str:
         """The mark that the file's unambiguous numbers use, or else the separator's usual one."""
-        if self.separator == ",":
+        if self.separator == "," and not _QUOTED_COMMA.search(self.text):
             return "."
         cells = {cell for row in self.rows for cell in row if not _EITHER.fullmatch(cell)}
         marks = [mark for mark, form in _DECIMAL.items() if any(map(form.fullmatch, cells))]
@@ -92,7 +97,7 @@ class Sheet(TextFile):
         self, cells: Sequence[str], field: str, least: float = 0.0, default: float | None = None
     ) -> Floats:
         """One cell from each row, as numbers. `default` stands for an empty cell."""
-        if self.separator == ",":
+        if self.separator == "," and self._decimal_mark == ".":
             try:
                 values = np.array(cells, dtype=np.float64)
                 if np.isfinite(values).all() and values.min() >= least:
@@ -138,7 +143,7 @@ class Table(Sheet):
             found = {meaning.get(plain(cell)) for cell in cells} - {None}
             return bool(found) and set(required) <= found
 
-        super().__init__(path, is_header, f"the columns {', '.join(required)}")
+        super().__init__(path, is_header, f"the columns {', '.join(required or names)}")
         self._place: dict[str, int] = {}
         self.unknown = [cell for cell in self.header if cell and plain(cell) not in meaning]
         for i, cell in enumerate(self.header):

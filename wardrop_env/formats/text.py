@@ -1,6 +1,7 @@
 """What all readers of text files share: numbered lines, and errors that name them."""
 
 import math
+import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -20,6 +21,11 @@ def beside(path: Path, name: str) -> Path | None:
     return next((p for p in sorted(path.parent.iterdir()) if p.name.lower() == name.lower()), None)
 
 
+def as_read(name: object) -> str:
+    """A name as the readers give it. An accented letter has two spellings that look the same."""
+    return unicodedata.normalize("NFC", str(name))
+
+
 class TextFile:
     """The lines of a UTF-8 file, with or without a byte-order mark."""
 
@@ -33,7 +39,7 @@ class TextFile:
             raise self.error(line, "this is not UTF-8 text; save the file as UTF-8") from None
         except OSError as error:
             raise ValueError(f"cannot read {path}: {error.strerror}") from None
-        self.lines = self.text.split("\n")
+        self.lines = as_read(self.text).split("\n")
 
     def place(self, line: int) -> str:
         return f"{self.path}, line {line}"

@@ -28,7 +28,7 @@ class _TntpFile(TextFile):
         self.tags: dict[str, tuple[int, str]] = {}
         for number, line in enumerate(self.lines, 1):
             if tag := _TAG.match(line):
-                name = " ".join(tag[1].upper().replace("_", " ").split())
+                name = " ".join(tag[1].upper().replace("_", " ").replace("THROUGH", "THRU").split())
                 self.tags[name] = (number, tag[2].partition("~")[0].strip())
                 if name == "END OF METADATA":
                     self.header_lines = number
@@ -178,10 +178,13 @@ def _read_positions(file: TextFile, known: set[int]) -> dict[Any, list[float]]:
     positions: dict[Any, list[float]] = {}
     for line, text in enumerate(file.lines, 1):
         cells = text.partition("~")[0].replace(";", " ").split()
-        if cells and (positions or (cells[0].isdecimal() and len(cells) >= 3)):
+        # A title may begin with a number too, such as a year.
+        numeric = len(cells) >= 3 and cells[0].isdecimal() and not cells[1][0].isalpha()
+        if cells and (positions or numeric):
             node, x, y = (*cells, "", "")[:3]
             point = [file.number(line, "x", x, -math.inf), file.number(line, "y", y, -math.inf)]
-            positions[file.whole(line, "the node", node)] = point
+            if positions.setdefault(file.whole(line, "the node", node), point) != point:
+                raise file.error(line, f"node {node} is listed twice, with different positions")
     for lost in sorted(known - positions.keys())[:1]:
         raise file.error(len(file.lines), f"node {lost} has no position; is the file cut off?")
     return positions
