@@ -84,3 +84,19 @@ def _elementary(x):
 def test_vectorisable_functions(x):
     truth = math.exp(x), math.log(abs(x) + 1e-300), math.sin(x / 400)
     np.testing.assert_allclose(_elementary(x), truth, rtol=2e-15, atol=1e-300)
+
+
+@pytest.mark.parametrize(
+    ("cost", "demand", "flow"),
+    [
+        (np.exp, 60, np.log(2)),
+        (lambda x: 1 + (x / 10) ** 8, 1000, 10),
+        (lambda x: 2 * (x / 10) ** 8, 10**6, 10),
+        (lambda x: max(0, 3.3 * x - 50), 100, 52 / 3.3),
+        (lambda x: 100 * (np.cosh(x) - 1), 1, np.arccosh(1.02)),
+        (costs.BPR(np.float32(1), 1e10, 1, 4), 2e10, 1e10),
+    ],
+)
+def test_a_cost_is_exact_where_it_is_small_however_large_it_gets(cost, demand, flow):
+    game = wardrop.Game([("s", "t", cost), ("s", "t", 2)], {("s", "t"): demand})
+    assert game.equilibrium().edge_flows[0] == pytest.approx(flow, rel=1e-9)

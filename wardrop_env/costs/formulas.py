@@ -96,11 +96,13 @@ class BPR(Cost):
     fixed: float = 0.0
 
     def __post_init__(self) -> None:
-        checks.number("free_flow", self.free_flow)
-        checks.positive("capacity", self.capacity)
-        checks.number("b", self.b)
-        checks.number("power", self.power)
-        checks.number("fixed", self.fixed)
+        vars(self).update(  # as floats, since a float32 would drag the arithmetic down with it
+            free_flow=checks.number("free_flow", self.free_flow),
+            capacity=checks.positive("capacity", self.capacity),
+            b=checks.number("b", self.b),
+            power=checks.number("power", self.power),
+            fixed=checks.number("fixed", self.fixed),
+        )
 
     def __call__(self, flow: Any) -> Any:
         return self.free_flow * (1 + self.b * (flow / self.capacity) ** self.power) + self.fixed
@@ -109,6 +111,6 @@ class BPR(Cost):
         piece = [0, self.free_flow + self.fixed, 0, 0, 0, 0]
         rise = self.free_flow * self.b
         if self.power in (0, 1, 2, 3, 4) and 1e-50 < self.capacity < 1e50:
-            piece[1 + int(self.power)] += rise / float(self.capacity) ** self.power
+            piece[1 + int(self.power)] += rise / self.capacity**self.power
             return Terms([piece])
         return Terms([piece], [(rise, self.capacity, self.power)] if rise else ())

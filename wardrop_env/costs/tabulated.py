@@ -8,7 +8,8 @@ import numpy as np
 from wardrop_env.base.arrays import Floats
 from wardrop_env.costs.formulas import Cost, Terms
 
-TOLERANCE = 1e-10  # relative to the cost itself, or to a thousandth of its median where smaller
+TOLERANCE = 1e-10  # relative to the cost itself
+_FLOOR = 0.01  # but to no less than this, or than a thousandth of the median cost if that is less
 _MOST_KNOTS = 50_000
 _NARROWEST = 2.0**-44  # of the whole range: a kink or a jump is not chased further
 
@@ -41,6 +42,9 @@ class Tabulated(Cost):
     def __getstate__(self) -> dict[str, Any]:
         return {**self.__dict__, "function": None}
 
+    def __deepcopy__(self, memo: dict) -> "Tabulated":
+        return self  # it stands for the same function, and keeps it
+
     def terms(self, limit: float) -> Terms:
         if limit > self.limit:
             if self.function is None:
@@ -67,7 +71,7 @@ class Tabulated(Cost):
     def _tabulate(self, limit: float) -> Floats:
         knots = np.linspace(0, limit, 33)
         values = self._sample(knots)
-        floor = 1e-3 * (np.median(values) or values[-1])
+        floor = min(1e-3 * (np.median(values) or values[-1]), _FLOOR)
         while len(knots) <= _MOST_KNOTS:
             falls = np.diff(values) < -1e-12 * np.maximum(values[1:], floor)
             if falls.any():
@@ -77,13 +81,15 @@ class Tabulated(Cost):
             # A spline with wrong slopes can still be right at the midpoint, so probe off centre.
             probes = knots[:-1, None] + widths[:, None] * np.array([0.25, 0.5, 0.75])
             truth = self._sample(probes.ravel()).reshape(probes.shape)
-            wrong = np.abs(_evaluate(pieces, probes) - truth) > TOLERANCE * np.maximum(truth, floor)
+            rounding = 1e-15 * probes * (np.diff(values) / widths)[:, None]  # of the flow itself
+            allowed = TOLERANCE * np.maximum(truth, floor) + rounding
+            wrong = np.abs(_evaluate(pieces, probes) - truth) > allowed
             split = np.flatnonzero(wrong.any(axis=1) & (widths > _NARROWEST * limit))
             if not len(split):
                 return pieces
             knots = np.insert(knots, split + 1, probes[split, 1])
             values = np.insert(values, split + 1, truth[split, 1])
-        raise ValueError(f"the cost is too rough to tabulate with {_MOST_KNOTS:,} knots")
+        raise ValueError(f"the cost is too rough or steep to tabulate with {_MOST_KNOTS:,} knots")
 
 
 def _monotone_spline(knots: Floats, values: Floats) -> Floats:
