@@ -58,6 +58,7 @@ def test_two_players_and_a_host(browser, tmp_path):
         for t in range(1, ROUNDS + 1):
             for page in (phone, desktop):
                 expect(page.locator("#status")).to_have_text(f"Round {t} of {ROUNDS}: your move")
+            expect(host.locator("#status")).to_have_text(f"Round {t} of {ROUNDS}")
             phone.get_by_label("Path A percent").fill("90")
             expect(phone.get_by_role("button", name="Send")).to_be_disabled()
             for letter, percent in zip("ABCD", (30 - t, 30 - t, 20 + t, 20 + t), strict=True):

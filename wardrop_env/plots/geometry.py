@@ -33,9 +33,13 @@ def _pivot_layout(game: Game) -> Floats:
     axes, sizes, _ = np.linalg.svd(centred, full_matrices=False)
     points = axes[:, :2] * np.sqrt(sizes[:2])
     # Nodes with the same distances to every pivot would hide each other.
-    return points + np.random.default_rng(0).normal(
-        0, 0.1 * points.std() / count**0.5, points.shape
-    )
+    points += np.random.default_rng(0).normal(0, 0.1 * points.std() / count**0.5, points.shape)
+    if count > 100:
+        return points
+    import networkx as nx
+
+    evened = nx.kamada_kawai_layout(nx.Graph(graph), pos=dict(enumerate(points)), weight=None)
+    return np.array(list(evened.values()))
 
 
 def edge_lines(game: Game, points: Floats, steps: int = 9) -> Floats:

@@ -1,5 +1,6 @@
 """The network, with width for flow and colour for delay."""
 
+import textwrap
 from typing import Any
 
 import numpy as np
@@ -58,43 +59,32 @@ class NetworkDrawing:
         )
 
     def _mark_nodes(self, ax: Axes, points: Floats) -> list[Any]:
-        few = len(points) < 15
+        few = len(self._lines) < 16
         heading = self._lines[:, 11] - self._lines[:, 9]
         heading /= np.hypot(*heading.T)[:, None] + 1e-12
         size = 0.05 if few else 0.025
-        marks: list[Any] = [
-            ax.quiver(
-                *self._lines[:, 10].T,
-                *heading.T,
-                angles="xy",
-                pivot="middle",
-                scale=1 / size,
-                width=size / 8,
-                headwidth=4.5,
-                headlength=6,
-                headaxislength=5,
-                color="0.25",
-                edgecolor="white",
-                linewidth=0.5,
-                zorder=3,
-            ),
-            ax.scatter(
-                points[:, 0],
-                points[:, 1],
-                s=420 if few else 130,
-                c="white",
-                edgecolors="0.3",
-                zorder=4,
-            ),
-        ]
-        for node, (x, y) in zip(self.game.nodes, points, strict=True):
-            name = literal(str(node)[:8])
-            marks.append(
-                ax.text(
-                    x, y, name, ha="center", va="center_baseline", size=11 if few else 6.5, zorder=5
-                )
-            )
-        return marks
+        arrows = ax.quiver(
+            *self._lines[:, 10].T,
+            *heading.T,
+            angles="xy",
+            pivot="middle",
+            scale=1 / size,
+            width=size / 8,
+            headwidth=4.5,
+            headlength=6,
+            headaxislength=5,
+            color="0.25",
+            edgecolor="white",
+            linewidth=0.5,
+            zorder=3,
+        )
+        names = [str(node) for node in self.game.nodes]
+        shape = "circle" if max(map(len, names)) <= 2 else "round"
+        style: dict[str, Any] = {"ha": "center", "va": "center", "size": 11 if few else 7}
+        style["bbox"] = {"boxstyle": shape, "facecolor": "white", "edgecolor": "0.3"}
+        wrapped = [textwrap.fill(name, 11, max_lines=2, placeholder="…") for name in names]
+        labels = zip(points.tolist(), wrapped, strict=True)
+        return [arrows, *(ax.text(x, y, literal(s), zorder=5, **style) for (x, y), s in labels)]
 
     def update(self, flows: Floats, costs: Floats) -> None:
         delays = costs - self.game.free_flow

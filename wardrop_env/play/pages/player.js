@@ -68,12 +68,15 @@ function addPath(path, k, count) {
 
 function drawMap(map) {
   const [width, height] = map.size;
-  const radius = map.nodes.length > 15 ? 24 : 38;
-  $("map").setAttribute("viewBox", `-60 -60 ${width + 120} ${height + 120}`);
+  const long = map.nodes.some(({ name }) => name.length > 3); // such names go under their node
+  const radius = long ? 14 : map.nodes.length > 15 ? 24 : 38;
+  $("map").setAttribute("viewBox", long ? `-110 -40 ${width + 220} ${height + 150}` : `-60 -60 ${width + 120} ${height + 120}`);
   $("map").append(svg("path", { d: map.roads.map((road) => `M${road.join(" ")}`).join(""), class: "road" }));
   map.paths.forEach((path, k) => addPath(path, k, map.paths.length));
   for (const { name, at: [x, y], end } of map.nodes) {
-    const label = svg("text", { x, y, "font-size": radius * Math.min(1, 2.6 / name.length) }, name);
+    const label = svg("text", long ? { y: y + 2, "font-size": 32, class: "under" } : { x, y, "font-size": radius * 0.9 });
+    const lines = name.match(/\S.{0,8}\S?(?=\s|$)|\S+/g) ?? [];
+    label.append(...(long ? lines.slice(0, 2).map((line) => svg("tspan", { x, dy: 32 }, line)) : [name]));
     $("map").append(svg("g", { class: end ? "node end" : "node" }, svg("circle", { cx: x, cy: y, r: radius }), label));
   }
   setText("task", `Your trip: from ${map.origin} to ${map.destination}`);
