@@ -1,3 +1,4 @@
+import dataclasses
 import json
 import math
 import os
@@ -131,8 +132,10 @@ def test_the_frame_holds_what_simulate_gives(tmp_path):
 
 def test_a_trained_policy_enters(tmp_path):
     training.save(training.train_drivers("braess", drivers=20, steps=40_000), tmp_path / "ppo.zip")
-    suite = bench.Suite(["braess", "pigou"], rules=["lri"], rounds=20, seeds=2, tuning=1)
+    suite = bench.Suite(["braess", "pigou"], rules=["hedge"], rounds=20, seeds=2, tuning=1)
     frame = bench.run(suite, [tmp_path / "ppo.zip"], out=tmp_path)
+    rivals = frame[frame["rule"] == "Hedge as drivers"]
+    assert (set(rivals["players"]), set(rivals["error"])) == ({"drivers"}, {""})
     own = frame[frame["rule"] == "ppo"]
     assert (set(own["game"]), set(own["error"]), own["final_gap"].notna().all()) == (
         {"braess"},
@@ -150,7 +153,7 @@ def test_bad_rules_fail_only_their_own_cells_and_names_stay_text(folder):
     )
     errors = numbers(folder).groupby("rule")["error"].first().fillna("")
     assert done.returncode == 1
-    assert "Dies failed 1 cells" in done.stderr
+    assert "Dies failed in 1 of its cells" in done.stderr
     assert errors["Hedge"] == ""
     assert "crashed" in errors["Dies"]
     assert "Nan in round 1" in errors["Nan"]
@@ -239,3 +242,15 @@ def test_a_suite_file_as_people_save_it(tmp_path):
     suite = bench.Suite.read(tmp_path / "s.toml")
     assert (suite.games, suite.rounds) == (["pigou"], 5)
     assert [bench.Suite.read(name).version for name in ("quick", "standard")] == [1, 1]
+
+
+def test_a_float_field_with_a_whole_default_is_tuned():
+    @dataclasses.dataclass(frozen=True)
+    class Whole(agents.Rule):
+        depth: int = 2
+        rate: float = 1
+
+        def update(self, strategy, state, seen):
+            return strategy, state
+
+    assert [list(setting) for setting in entrants.trials(Whole(), 3)] == [[], ["rate"], ["rate"]]

@@ -126,3 +126,17 @@ def test_the_core_never_imports_torch():
         "print('torch' in sys.modules)"
     )
     assert output_of("-c", code) == "False\n"
+
+
+@pytest.mark.parametrize("line", ["solve x.csv --csv x.csv", "run x.csv --log ./x_demand.csv"])
+def test_results_never_replace_an_input(command, line):
+    wardrop.save("braess", "x.csv")
+    code, _, error = command(line)
+    assert (code, "is an input" in error, len(wardrop.load("x.csv").edges)) == (1, True, 5)
+
+
+def test_a_log_with_tolls_is_fitted_but_not_predicted(command):
+    command("run braess --rounds 20 --marginal-tolls --log x.csv")
+    _, shown, note = command("estimate x.csv --json")
+    assert json.loads(shown)["fits"][0]["rate"] == pytest.approx(1)
+    assert (json.loads(shown)["prediction"], "tolls" in note) == ([], True)

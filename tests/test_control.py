@@ -270,3 +270,14 @@ def test_the_controller_as_one_more_agent():
     )
     assert rewards == pytest.approx({"driver_0": -0.7, "driver_1": -0.7, "controller_0": -0.79})
     np.testing.assert_allclose(observations["controller_0"][:2], [0.7, 0.3], rtol=1e-6)
+
+
+def test_every_way_to_name_the_edge_of_an_incident():
+    def delay(edges):
+        problem = control.Problem("two_populations", disturbances=control.Incident(edges))
+        return control.evaluate(problem, control.NoControl()).mean_delay
+
+    assert len({delay(e) for e in (1, [1], (0, 4), [(0, 4)], np.array([[0, 4]]))}) == 1
+    assert delay([0, 4]) != delay(1)
+    with pytest.raises(ValueError, match="no edge"):
+        delay([False, True])

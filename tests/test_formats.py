@@ -124,11 +124,6 @@ def test_decimal_commas(tmp_path, edges):
     assert from_csv(tmp_path, edges, "o,d,flow\ns,t,1").costs == (costs.Affine(0.5, 1.125),)
 
 
-def test_names_that_differ_only_in_case_are_noted(tmp_path):
-    write(tmp_path, edges__csv=EDGES + "7,na,1,1,0\n", demand__csv=DEMAND)
-    assert "'NA' and 'na' differ only in case" in edge_list.read(tmp_path / "edges.csv").notes[0]
-
-
 NODES = "node,x,y,zone\n007,0,1,1\nNA,2,3,0\n7,4,5,0\nZürich,6,7,0\n"
 
 
@@ -409,7 +404,7 @@ def test_check_lists_everything(tmp_path):
     assert "repeat an earlier pair" in found["notes"][0]
     write(tmp_path, demand__csv=DEMAND)
     done = python("-m", "wardrop_env", "check", "edges.csv", cwd=tmp_path)
-    assert (done.returncode, "1 edges lead from a node to itself" in done.stdout) == (0, True)
+    assert (done.returncode, "lead from a node to itself: 1" in done.stdout) == (0, True)
 
 
 TOO_LARGE = """
@@ -447,3 +442,14 @@ def test_what_cannot_fit_is_refused_under_a_memory_cap(tmp_path):
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (4 * 10**9,) * 2),
     )
     assert done.stdout.count("GB of memory") == 8, done.stdout + done.stderr
+
+
+@pytest.mark.parametrize(("name", "twin"), [("Zürich", "zurich"), ("7", "7.0")])
+def test_check_notes_names_that_look_alike(tmp_path, name, twin):
+    write(tmp_path, edges__csv=f"{EDGES}{twin},NA,1,1,1\n", demand__csv=DEMAND)
+    assert f"{[name, twin]}" in " ".join(wardrop.games.check(tmp_path / "edges.csv").notes)
+
+
+def test_a_graph_with_costs_is_not_taken_for_streets():
+    game = wardrop.load("braess")
+    assert wardrop.load(game.to_networkx()).equilibrium().potential == pytest.approx(1)

@@ -150,3 +150,11 @@ def test_any_edit_gives_a_game_or_a_value_error(tmp_path, edits):
     with contextlib.suppress(ValueError):
         game = load(tmp_path, text[: text.index("|")], text[text.rindex("|") + 1 :])
         assert game.total_demand > 0
+
+
+def test_columns_in_another_order_under_spaced_headings(tmp_path):
+    heading = "~ Init node\tTerm node\tFree Flow Time (min)\tLength\tCapacity (veh/h)\tB\tPower\t;"
+    (tmp_path / "x_net.tntp").write_text(f"<END OF METADATA>\n{heading}\n1 2 3 9 500 0.15 4 ;\n")
+    (tmp_path / "x_trips.tntp").write_text("<END OF METADATA>\nOrigin 1\n2 : 10;\n")
+    (cost,) = wardrop.load(tmp_path / "x_net.tntp").costs
+    assert (cost.free_flow, cost.capacity) == (3, 500)

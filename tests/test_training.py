@@ -149,3 +149,25 @@ def test_a_learned_controller_acts_as_its_model_predicts():
         control.evaluate(problem, control.Learned(m), runs=4).delay for m in (model, only_predict)
     )
     np.testing.assert_allclose(quick, plain, rtol=1e-6)
+
+
+def test_a_policy_keeps_any_settings_and_plays_the_rounds_asked_for(tmp_path):
+    settings = {"drivers": {("s", "t"): [0.4, 0.6]}, "tolls": {("a", "b"): 1.0}, "max_cycles": 10}
+    training.save(training.train_drivers("braess", steps=1, **settings), tmp_path / "p.zip")
+    policy = training.load(tmp_path / "p.zip")
+    assert policy.settings == settings
+    assert [wardrop.evaluate(policy, "braess", n).total_cost.size for n in (None, 50)] == [10, 50]
+
+
+def test_a_users_own_model_is_saved_with_its_game_and_settings(tmp_path):
+    model = MaskablePPO("MlpPolicy", VecMonitor(routing_v0.sb3_env(2, **SETTING)), **SMALL)
+    training.save(model, tmp_path / "m.zip")
+    scores = [
+        wardrop.evaluate(training.load(tmp_path / "m.zip"), "five_players", seed=0).total_cost,
+        wardrop.evaluate(model, **SETTING, seed=0).total_cost,
+    ]
+    np.testing.assert_array_equal(*scores)
+    training.save(PPO("MlpPolicy", training.control_env(action="edges")), tmp_path / "m.zip")
+    assert training.load(tmp_path / "m.zip", "two_populations").action == "edges"
+    with pytest.raises(ValueError, match="VecNormalize"):
+        training.save(PPO("MlpPolicy", VecNormalize(routing_v0.sb3_env())), tmp_path / "m.zip")

@@ -1,3 +1,6 @@
+import copy
+import pickle
+
 import gymnasium
 import numpy as np
 import pytest
@@ -117,6 +120,8 @@ def test_evaluate_plays_a_rule_under_any_setting():
     paid = wardrop.evaluate(agents.Hedge(), reward="marginal", **setting)
     tolled = wardrop.simulate(rule=agents.Hedge(), rounds=100, tolls="marginal", **setting)
     np.testing.assert_allclose(paid.potential_gap, tolled.potential_gap, atol=1e-12)
+    with pytest.raises(ValueError, match="learns from costs"):
+        wardrop.evaluate(agents.Hedge(), reward="difference", **setting)
     cities = wardrop.evaluate(agents.Hedge(), "city", 50, runs=2, seed=0, cities="test")
     assert cities.optimum[0] != cities.optimum[1]
     assert (cities.relative_gap[:, -1] < cities.relative_gap[:, 0] / 3).all()
@@ -159,3 +164,27 @@ def test_a_large_batch_on_threads_equals_one_on_a_single_thread(monkeypatch):
         env.reset(seed=0)
         results.append([env.step(each) for each in actions][-1][:2])
     np.testing.assert_equal(*results)
+
+
+def test_a_reset_reports_the_new_episode_and_a_failed_one_changes_nothing():
+    game = wardrop.Game([("s", "t", lambda x: x * x), ("s", "t", 1)], {("s", "t"): 1})
+    env = routing_v0.parallel_env(game, drivers=2, max_cycles=1)
+    env.reset(seed=0), env.step(dict.fromkeys(env.agents, 0))
+    pickled = pickle.loads(pickle.dumps(env))
+    _, infos = copy.deepcopy(env).reset(options={"demand_scale": 4})
+    assert infos["driver_0"]["total_cost"] == pytest.approx(2**3 + 2)
+    with pytest.raises(ValueError, match="stored as a table"):
+        pickled.reset(options={"demand_scale": 4})
+    with pytest.raises(ValueError, match="after the episode ended"):
+        pickled.step(dict.fromkeys(env.players, 0))
+
+
+def test_reset_options_that_cannot_be_honoured_are_refused():
+    venv = routing_v0.sb3_env(2)
+    venv.set_options([{}, {"demand_scale": 2}])
+    with pytest.raises(ValueError, match="one dict"):
+        venv.reset()
+    with pytest.raises(ValueError, match="DemandChange"):
+        gymnasium.make("Wardrop/Control-v0").reset(options={"demand_scale": 2})
+    with pytest.raises(ValueError, match="lockstep"):
+        gymnasium.make_vec("Wardrop/Driver-v0", 2).reset(options={"reset_mask": [True, False]})

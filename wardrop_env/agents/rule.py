@@ -108,7 +108,9 @@ def check_rule(rule: Any, drivers: bool, feedback: str | None) -> Rule:
     if FEEDBACK.index(given) < FEEDBACK.index(needed):
         raise ValueError(f"{rule.name} needs {needed!r} feedback, but gets only {given!r}")
     if rule.needs_drivers and not drivers:
-        raise ValueError(f"{rule.name} samples one path a round, so it needs drivers=N")
+        raise ValueError(
+            f"{rule.name} samples one path a round, so it needs drivers=N (--drivers N)"
+        )
     return rule
 
 

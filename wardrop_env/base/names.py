@@ -81,6 +81,8 @@ def find_class(text: str, what: str, base: type, /, **keywords: Any) -> Any:
     name, written = parse_call(text)
     if ":" in name:
         found = import_object(name)
+    elif name.endswith(".py"):
+        raise ValueError(f"name the {what} in {name} too, as in {name[:-3]}:MyClass")
     else:
         known = built_in(base)
         loose = {key.replace("_", ""): key for key in known}

@@ -55,11 +55,25 @@ def gather(given: Iterable[Any], folder: Path) -> list[Entrant]:
             item = folder / item if (folder / item).exists() else Path(item)
         elif isinstance(item, str) and ":" in item and str(folder.resolve()) not in sys.path:
             sys.path.append(str(folder.resolve()))
+        elif hasattr(item, "predict"):
+            from wardrop_env.training.store import described
+
+            item = described(item)
         entrant = _policy(item) if isinstance(item, Path | TrainedPolicy) else _rule(item)
         if all(entrant.digest != other.digest for other in entrants.values()):
             name = unused(entrant.name, entrants)
             entrants[name] = dataclasses.replace(entrant, name=name)
     return list(entrants.values())
+
+
+def with_rivals(entrants: list[Entrant]) -> list[Entrant]:
+    """Full-feedback rules play as populations. A policy for drivers gets them as drivers too."""
+    if not any(e.only_on and e.drivers and e.feedback == "full" for e in entrants):
+        return entrants
+    rules = [e for e in entrants if not e.drivers and not e.only_on]
+    return entrants + [
+        dataclasses.replace(e, name=f"{e.name} as drivers", drivers=True) for e in rules
+    ]
 
 
 def _rule(item: Any) -> Entrant:
@@ -102,10 +116,10 @@ def trials(rule: Any, budget: int) -> list[dict[str, float]]:
         return [{}]
     ranges = rule.search
     if ranges is None:
-        values = [(f.name, getattr(rule, f.name)) for f in dataclasses.fields(rule)]
-        ranges = dict(
-            [(k, (v / 16, v * 16)) for k, v in values if isinstance(v, float) and v > 0][:1]
-        )
+        values = {f: getattr(rule, f.name) for f in dataclasses.fields(rule)}
+        floats = [f for f, v in values.items() if f.type in (float, "float") or type(v) is float]
+        sizes = [(f.name, values[f]) for f in floats if values[f] > 0]
+        ranges = {name: (size / 16, size * 16) for name, size in sizes[:1]}
     if not (ranges := {k: v for k, v in ranges.items() if k not in _chosen(rule)}):
         return [{}]
     from scipy.stats import qmc

@@ -56,7 +56,9 @@ def _board(group: pd.DataFrame, settings: int) -> pd.DataFrame:
             row[name] = geometric_mean(runs[name].clip(upper=runs["rounds"]))
             row[name.replace("rounds_to", "never")] = np.isinf(runs[name]).mean()
         row |= {"regret": runs["regret"].mean(), "rate": runs["rate"].dropna().median()}
-        rows.append(row | {"seconds": runs["seconds"].sum() / seeds})
+        rows.append(
+            row | {"seconds": runs["seconds"].sum() / seeds, "trials": runs["trials"].max()}
+        )
     board = pd.DataFrame(rows)
     ranks = pd.DataFrame(resampled).rank(axis=1, method="min")
     board.insert(2, "rank", board["score"].where(board["rule"].isin(resampled)).rank(method="min"))
@@ -87,6 +89,7 @@ def as_text(board: pd.DataFrame) -> pd.DataFrame:
             "rate": f"{row.rate:.2f}",
             "gap of average": f"{row.average_gap:.1e}",
             "seconds": f"{row.seconds:.2g}",
+            "settings tried": f"{row.trials:.0f}",
         }
         rows.append({key: "-" if value == "nan" else value for key, value in text.items()})
     return pd.DataFrame(rows)

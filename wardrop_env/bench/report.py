@@ -24,7 +24,8 @@ _READING = (
     "Lower is better. The score is the geometric mean of the relative gap (f − f*) / f* over all "
     "rounds, games, noise levels and seeds. Its interval, and a rank's range in brackets, come "
     "from a bootstrap over seeds. “Rounds to” is the first round from which the gap stays that "
-    "small; a run that never gets there counts as its cap on rounds. Rules are ranked only "
+    "small; a run that never gets there counts as its cap on rounds. Rounds and gaps are "
+    "geometric means over the runs. Rules are ranked only "
     "against those with the same feedback and players. Bands are 95% intervals over seeds."
 )
 _PAGE = """<!doctype html>

@@ -42,9 +42,8 @@ def run(
     workers = threads.count() if workers is None else checks.whole("workers", workers)
     rules = list(rules) if isinstance(rules, Iterable) and not isinstance(rules, str) else [rules]
     listed = entrants.built_in() if suite.rules is None else suite.rules
-    players = [
-        e for e in entrants.gather([*listed, *rules], suite.folder) if e.feedback in suite.feedback
-    ]
+    everyone = entrants.with_rivals(entrants.gather([*listed, *rules], suite.folder))
+    players = [entrant for entrant in everyone if entrant.feedback in suite.feedback]
     if not players:
         raise ValueError(f"no rule plays with the feedback {', '.join(suite.feedback)}")
     arenas, plan = suite.arenas(), []

@@ -7,7 +7,7 @@ import typer
 
 from wardrop_env.cli import options, output
 
-_SHOWN = ["rank", "rule", "score", "final gap", "rounds to 1e-3"]
+_SHOWN = ["rank", "rule", "score", "final gap", "rounds to 1e-3", "settings tried"]
 
 
 def bench(
@@ -45,7 +45,7 @@ def bench(
     failed = frame[frame["error"] != ""].drop_duplicates(["rule", "game", "noise"])
     for name, own in failed.groupby("rule"):
         typer.echo(
-            f"error: {name} failed {len(own)} cells; the first: {own['error'].iloc[0]}", err=True
+            f"error: {name} failed in {len(own)} of its cells: {own['error'].iloc[0]}", err=True
         )
     if len(failed):
         raise typer.Exit(1)

@@ -40,6 +40,7 @@ def control(
     figure: options.Figure = None,
 ) -> None:
     """Compare controllers that route a fraction of the traffic."""
+    options.protect([game, trips], [csv])
     problem = make_problem(
         options.load_game(game, trips), fraction, horizon, rule, start, incidents, noise, drivers
     )
@@ -139,9 +140,11 @@ def report(
         from wardrop_env import plots
 
         page, (delays, gaps) = plots.new_axes(2)
-        for name, result in results.items():
-            plots.curve(result.delay, name, delays, log=False)
-            plots.curve(result.potential_gap, name, gaps, log=False)
+        for i, (name, result) in enumerate(results.items()):
+            # Bands would hide each other, and the dashes show a line that lies on another.
+            for values, ax in ((result.delay, delays), (result.potential_gap, gaps)):
+                mean = values.mean(axis=0)[None]
+                plots.curve(mean, name, ax, log=False, linestyle="--" if i % 2 else "-")
         plots.curve(
             optimal.mean(axis=0)[None],
             "social optimum",
@@ -154,5 +157,7 @@ def report(
         plots.zoom_past_start(gaps)
         delays.set(ylabel="delay", title=plots.literal(problem.game.name))
         gaps.set(ylabel="potential gap", title="distance from the selfish equilibrium")
-        gaps.get_legend().remove()
+        for ax in (delays, gaps):
+            ax.get_legend().remove()
+        page.legend(handles=list(delays.lines), loc="outside lower center", ncols=4, frameon=False)
         plots.save(page, figure)

@@ -1,6 +1,5 @@
 """`wardrop estimate`."""
 
-import math
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -31,6 +30,9 @@ def estimate(
     from wardrop_env.base.tables import write_csv
     from wardrop_env.estimation import figures
 
+    if log.suffix == ".sqlite":
+        raise ValueError(f"{log} is an experiment; resume it, and download its CSV as the host")
+    options.protect([log, game], [csv])
     played = estimation.read_log(log, options.load_game(game) if game else None)
     fits, errors = played.fits(), None
     try:
@@ -65,6 +67,4 @@ def estimate(
 
 def _with_interval(fit: dict[str, Any], name: str) -> str:
     value, low, high = fit[name], fit[f"{name}_low"], fit[f"{name}_high"]
-    return (
-        "-" if math.isnan(value) else f"{value:.4g}" + f" ({low:.3g} to {high:.3g})" * (low <= high)
-    )
+    return "-" if fit["problem"] else f"{value:.4g}" + f" ({low:.3g} to {high:.3g})" * (low <= high)

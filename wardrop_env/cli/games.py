@@ -72,6 +72,7 @@ def solve(
     """Compute the equilibrium, the social optimum and the price of anarchy."""
     from wardrop_env.games import price_of_anarchy
 
+    options.protect([game, trips], [csv])
     loaded = options.load_game(game, trips)
     solves = {"equilibrium": loaded.equilibrium(gap)}
     try:
@@ -108,5 +109,6 @@ def solve(
         page, axes = plots.new_axes(len(solves), size=(6, 5.5))
         for ax, (kind, solution) in zip(axes, solves.items(), strict=True):
             plots.draw(loaded, solution.edge_flows, ax)
-            ax.set_title(f"{kind.replace('_', ' ')}: total cost {solution.total_cost:,.7g}")
+            total = output.cell(solution.total_cost, 7)
+            ax.set_title(f"{kind.replace('_', ' ')}: total cost {total}")
         plots.save(page, figure)

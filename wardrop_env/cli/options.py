@@ -38,6 +38,16 @@ def load_game(text: str, trips: Path | None = None) -> "Game":
     return load(source, **keywords)
 
 
+def protect(inputs: list[str | Path | None], outputs: list[Path | None]) -> None:
+    """Refuse to write results over a file that the command reads."""
+    from wardrop_env.games.loading import files_of
+
+    read = [file for given in inputs if given for file in files_of(str(given))]
+    for path in outputs:
+        if path and path.exists() and any(map(path.samefile, read)):
+            raise ValueError(f"{path} is an input of this command; write the results elsewhere")
+
+
 def game_arguments(text: str, trips: Path | None) -> tuple[str, dict]:
     from wardrop_env.games.loading import written
 

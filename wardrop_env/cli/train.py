@@ -69,8 +69,10 @@ def drivers(
     label = "L_R-I" if drivers else f"L_R-I ({many:,} drivers)"
     sampled: dict[str, Any] = settings | {"drivers": many}
     results[label] = evaluate(agents.LRI(), played, **sampled)
+    tolled = reward in ("difference", "team")  # these two rules read costs, not rewards
     for rule in (agents.Hedge(), agents.SMD()):
-        results[rule.name] = evaluate(rule, played, **settings)
+        own: dict[str, Any] = settings | {"reward": "marginal" if tolled else reward}
+        results[rule.name + " (marginal tolls)" * tolled] = evaluate(rule, played, **own)
     if json:
         rows = run.runs_as_rows(results, "agent", LAST_ROUNDS)
         output.show_json(

@@ -38,12 +38,15 @@ class Incident(Disturbance):
     duration: int | None = None
 
     def apply(self, game: Game, t: int, keys: Keys, factors: Floats, scales: Floats) -> None:
+        edges: Any = self.edges.tolist() if isinstance(self.edges, np.ndarray) else self.edges
+        single = not isinstance(edges, Sequence) or edges in game.edges
         hit = set()
-        for edge in self.edges if isinstance(self.edges, Sequence | np.ndarray) else [self.edges]:
-            if isinstance(edge, int | np.integer):
+        for edge in [edges] if single else edges:
+            if isinstance(edge, int | np.integer) and not isinstance(edge, bool):
                 found = [int(edge)] if 0 <= edge < len(game.edges) else []
             else:
-                found = [i for i, ends in enumerate(game.edges) if ends == edge]
+                wanted = tuple(edge) if isinstance(edge, list) else edge
+                found = [i for i, ends in enumerate(game.edges) if ends == wanted]
             if not found:
                 raise ValueError(f"the incident names {edge!r}, which is no edge of {game.name}")
             hit.update(found)

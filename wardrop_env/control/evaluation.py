@@ -110,7 +110,11 @@ def evaluate(problem: Problem, controller: Any, *, runs: int = 1, seed: int | No
         seed: Fixes noise, choices and incidents. It has a default, so that controllers that are
             evaluated one after another meet the same ones.
     """
+    if not isinstance(problem, Problem):
+        raise ValueError(f"evaluate needs a control.Problem, not {problem!r}")
     act = getattr(controller, "act", controller)
+    if hasattr(controller, "predict") and not callable(act):
+        raise ValueError("an SB3 model plays as control.Learned(model, action)")
     if isinstance(controller, type) or not callable(act):
         raise ValueError(f"a controller must be an instance, such as Greedy(), not {controller!r}")
     name = str(

@@ -1,11 +1,11 @@
 """The exact gradient of a plan's delay through the learning dynamics, and descent along it."""
 
 from collections import deque
-from collections.abc import Sequence
 
 import numpy as np
 
 from wardrop_env.agents.compiled import reverse_address
+from wardrop_env.agents.rule import check_rule
 from wardrop_env.base import memory, random
 from wardrop_env.base.arrays import Floats
 from wardrop_env.base.progress import Progress
@@ -41,11 +41,9 @@ class Planner:
             raise NoDerivativeError(
                 f"drivers sample their paths, so their rule has no derivative; {advice}"
             )
-        for rule in rules if isinstance(rules, Sequence) else [rules]:
-            if reverse_address(rule) is None:
-                raise NoDerivativeError(
-                    f"{getattr(rule, 'name', rule)} has no derivative; {advice}"
-                )
+        for given in rules if isinstance(rules, list | tuple) else [rules]:
+            if reverse_address(rule := check_rule(given, True, None)) is None:
+                raise NoDerivativeError(f"{rule.name} has no derivative; {advice}")
         memory.require(72 * problem.horizon * paths, f"a plan of {problem.horizon:,} rounds")
         layout = Layout(game, Players.of(game, None), rules, None, problem.normalize)
         layout.keep_share(1 - problem.fraction)

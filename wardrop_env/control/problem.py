@@ -69,6 +69,8 @@ class Problem:
         for disturbance in self.disturbances:
             if not isinstance(disturbance, Disturbance):
                 raise ValueError(f"{disturbance!r} is not a disturbance from `control`")
+            if checks.whole("start", getattr(disturbance, "start", 1)) > self.horizon:
+                raise ValueError(f"{disturbance} begins after the last round, {self.horizon}")
             disturbance.apply(
                 game, 1, np.zeros(1, np.uint64), np.ones((len(game.edges), 1)), np.ones(1)
             )

@@ -100,20 +100,24 @@ class Batch:
         given = options.get("demand_scale", 1.0)
         scales = checks.one_each("demand_scale", given, self.shape[0], "environment", 1e6)
         checks.positive("demand_scale", scales.min())
+        distinct, place = np.unique(scales, return_inverse=True)
+        if not self.settings.cities:  # a solve that fails must leave the episode as it was
+            self._least = self._least_at(distinct)[place]
         keys = self.episodes.begin(seed)
         if self.settings.cities:
             shared = random.stream_keys(self.episodes.seed or 0, [0], self.episodes.number)
             self._set_up(cities.draw(self.settings.cities, int(shared[random.GAME, 0])))
-        distinct, place = np.unique(scales, return_inverse=True)
-        self._least = np.array([self.roads.objective.least(s) for s in distinct.tolist()])[place]
+            self._least = self._least_at(distinct)[place]
         self.roads.scale_demand(scales)
         self.roads.reset(keys)
         if self.traffic:
             self.traffic.reset(keys)
-        if self.episodes.number == 0:
-            self.scores = self._score(self.roads.objective.at_uniform(distinct)[:, place])
+        self.scores = self._score(self.roads.objective.at_uniform(distinct)[:, place])
         self.screen.clear()
         return self.seats.reset()
+
+    def _least_at(self, scales: Floats) -> Floats:
+        return np.array([self.roads.objective.least(scale) for scale in scales.tolist()])
 
     def checked(self, given: Any) -> np.ndarray:
         self.episodes.check_live()

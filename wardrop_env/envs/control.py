@@ -58,6 +58,8 @@ class ControlBatch:
         return observations, spaces.Box(-1, 1, (self.actions.size,), np.float32)
 
     def reset(self, seed: int | None, options: Mapping[str, Any] | None) -> np.ndarray:
+        if "demand_scale" in (options or {}):
+            raise ValueError("here demand is part of the problem: add a control.DemandChange to it")
         self.plant.reset(self.episodes.begin(seed))
         self.screen.clear()
         self._sum = np.zeros(self.plant.roads.runs)

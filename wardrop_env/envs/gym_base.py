@@ -72,6 +72,8 @@ class BatchedEnv(VectorEnv):
         self._due = False
 
     def reset(self, *, seed: int | None = None, options: dict | None = None) -> tuple[Any, dict]:
+        if not np.all((options or {}).get("reset_mask", True)):
+            raise ValueError("these environments play in lockstep, so they can only reset together")
         observations = self.batch.reset(seed, options)
         super().reset(seed=seed)
         self._options, self._due = options, False

@@ -9,7 +9,7 @@ import numpy as np
 from gymnasium import spaces
 from pettingzoo import ParallelEnv
 
-from wardrop_env.base import checks
+from wardrop_env.base import checks, memory
 from wardrop_env.engine.observations import Fields
 from wardrop_env.engine.seats import Seats
 from wardrop_env.envs import actions as checking
@@ -37,6 +37,7 @@ class RoutingEnv(ParallelEnv):
                 raise ValueError("action masks are for drivers; populations see the field 'real'")
         if own_spaces and batch.settings.cities:
             raise ValueError("own_spaces cannot stay fixed over new cities")
+        memory.require(1500 * batch.shape[1], f"the dicts of {batch.shape[1]:,} agents")
         self.players = _names_by_pair(batch.seats) if own_spaces else batch.names
         self.possible_agents, self.agents = list(self.players), list[str]()
         self.state_space = batch.state_space()
@@ -116,11 +117,12 @@ class RoutingEnv(ParallelEnv):
         return {agent: self.action_space(agent) for agent in self.possible_agents}
 
     def reset(self, seed: int | None = None, options: dict | None = None) -> tuple[dict, dict]:
+        last = self.batch.scores if self._over and seed is None and not options else None
         observations = self.batch.reset(seed, options)
         self.agents = list(self.possible_agents)
         # SuperSuit lets these infos overwrite those of the final step, and TorchRL needs the same
-        # keys in both. So, unless it is seeded anew, an episode opens with the last one's.
-        self._over &= self.batch.episodes.number > 0
+        # keys in both. So a plain reset after the end repeats the last round's.
+        self._over, self.batch.scores = last is not None, last or self.batch.scores
         return self._dicts(observations[0])
 
     def step(self, actions: Mapping[str, Any]) -> tuple[dict, dict, dict, dict, dict]:

@@ -81,7 +81,7 @@ def sampling(agent: Any, batch: Batch, key: int) -> Iterator[Callable[[np.ndarra
         raise ValueError(
             f"the model has observations of shape {model.observation_space.shape} and actions "
             f"{model.action_space}, but {batch.game.name} with these settings has {spaces[0]} "
-            f"and {spaces[1]}"
+            f"and {spaces[1]}; give the drivers, feedback and history that it was trained with"
         )
     more = {}
     if "action_masks" in inspect.signature(model.predict).parameters:

@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 from stable_baselines3.common.vec_env import VecEnv
 
+from wardrop_env.base import memory
+
 
 class SlotVecEnv(VecEnv):
     """One of our array environments, with a slot for each player of each environment.
@@ -19,6 +21,7 @@ class SlotVecEnv(VecEnv):
         self.arrays, self.players, self._seed = arrays, players, None
         self.render_mode = arrays.render_mode
         slots = arrays.num_envs * players
+        memory.require(600 * slots, f"the info dicts of {slots:,} slots")
         super().__init__(slots, arrays.single_observation_space, arrays.single_action_space)
 
     def seed(self, seed: int | None = None) -> Sequence[int | None]:
@@ -27,6 +30,8 @@ class SlotVecEnv(VecEnv):
         return [seed] * self.num_envs
 
     def reset(self) -> np.ndarray:
+        if any(own is not self._options[0] and own != self._options[0] for own in self._options):
+            raise ValueError("all slots share one batch, so give set_options one dict for them all")
         observations, info = self.arrays.reset(seed=self._seed, options=self._options[0] or None)
         self._seed, self.reset_infos = None, self._per_slot(info, {})
         self._reset_options()

@@ -8,7 +8,7 @@ import numpy as np
 
 from wardrop_env.agents import Rule
 from wardrop_env.agents.team import ArrayTeam
-from wardrop_env.base import checks, random
+from wardrop_env.base import checks, memory, random
 from wardrop_env.base.names import construct
 from wardrop_env.base.progress import Progress
 from wardrop_env.envs.batch import Batch
@@ -22,7 +22,7 @@ from wardrop_env.simulation.recording import empty_run, note_edges, note_means
 def evaluate(
     agent: Any,
     game: GameLike,
-    rounds: int = 100,
+    rounds: int | None = None,
     *,
     runs: int = 1,
     seed: int | None = None,
@@ -36,13 +36,17 @@ def evaluate(
         agent: A rule, an SB3 model, a policy from `training`, or a function from observations of
             shape (n, size) to n actions. A model's actions are sampled, never its most likely
             ones, which would send all alike players down one path.
+        rounds: The length of an episode. Default: `max_cycles`.
         name: The label in tables and figures.
         **settings: The environment's `Settings`. A policy from `training` defaults to those that
             it was trained with. With `cities`, each run is on another city.
     """
     if isinstance(agent, TrainedPolicy):
         settings = agent.settings | settings
-    rounds = checks.whole("rounds", settings.pop("max_cycles", rounds))
+    usual = settings.pop("max_cycles", Settings.max_cycles)
+    rounds = checks.whole("rounds", usual if rounds is None else rounds)
+    if isinstance(agent, type):
+        raise ValueError(f"an agent must be an instance, such as {agent.__name__}(), not the class")
     runs = checks.whole("runs", runs)
     seed, ruled = random.resolve_seed(seed), isinstance(agent, Rule | list | tuple)
     if ruled and "feedback" not in settings and getattr(agent, "feedback", "") == "semi_bandit":
@@ -53,9 +57,12 @@ def evaluate(
             key: getattr(s, key) for key in ("drivers", "noise", "feedback", "normalize", "tolls")
         }
         run = simulate(game, agent, rounds, runs=runs, seed=seed, record=record, **shared)
+    elif isinstance(agent, list | tuple):
+        raise ValueError("a rule for each pair cannot go with learners, cities or another reward")
     elif s.cities is None:
         run = _episode(agent, Batch(s, range(runs)), seed, seed, record)
     else:
+        memory.require(runs * (10**6 + 32 * rounds), f"{runs:,} runs on a city each")
         batch = Batch(s, [0])
         run = _stack(
             [_episode(agent, batch, seed, None if i else seed, record) for i in range(runs)]
@@ -73,6 +80,11 @@ def _episode(agent: Any, batch: Batch, seed: int, reseed: int | None, record: An
         if isinstance(agent, Rule)
         else None
     )
+    if team and agent.feedback != "bandit" and batch.settings.reward in ("difference", "team"):
+        raise ValueError(
+            f"{agent.name} learns from costs, so it would ignore the {batch.settings.reward} "
+            "reward; reward='marginal' leads it to the same optimum"
+        )
     if isinstance(agent, TrainedPolicy):
         agent.check(batch.game, batch.settings)
     name = getattr(agent, "name", None) or getattr(agent, "__name__", type(agent).__name__)

@@ -52,7 +52,7 @@ class RoutingVectorEnv:
         """Begin new episodes. `options` also hold for the automatic resets that follow."""
         observations = self.batch.reset(seed, options)
         self._options = options
-        return observations, {key: value.copy() for key, value in self.batch.scores.items()}
+        return observations, dict(self.batch.scores)
 
     def step(self, actions: Any) -> tuple[np.ndarray, Floats, Mask, Mask, dict[str, Any]]:
         """Play a round. After the last one, the observations are those of the next episode, and

@@ -39,6 +39,7 @@ class Log:
         units: (players,) what costs are divided by before fitting.
         game: The game, if it is known. Then `pairs` and `weights` give each player's.
         potential_gap: (rounds,) if the log states it.
+        tolled: Whether the costs include tolls, which the game does not know of.
     """
 
     players: Sequence[str]
@@ -52,6 +53,7 @@ class Log:
     pairs: Ints | None = None
     weights: Floats | None = None
     potential_gap: Floats | None = None
+    tolled: bool = False
 
     @classmethod
     def of_run(cls, run: Run, index: int = 0) -> "Log":
@@ -72,6 +74,7 @@ class Log:
             normalize=run.normalize,
             drivers=players.drivers,
             potential_gap=run.potential_gap[index],
+            tolled=run.tolled,
         )
 
     @classmethod
@@ -189,7 +192,7 @@ class Log:
                 "fingerprint": f"x{self.game.fingerprint}",
                 "potential_gap": self.gaps()[t],
             }
-        return pd.DataFrame(columns | {"version": VERSION})
+        return pd.DataFrame(columns | {"tolled": int(self.tolled), "version": VERSION})
 
 
 def record_for(drivers: bool) -> tuple[str, str]:

@@ -25,6 +25,7 @@ _OPTIONAL = (
     "game",
     "fingerprint",
     "potential_gap",
+    "tolled",
     "version",
 )
 _COLUMNS = {
@@ -89,6 +90,7 @@ def read_log(path: PathLike, game: games.GameLike | None = None) -> Log:
 
     units = _per_player(table, "unit", table.numbers("unit", 1e-300, default=1.0), player)
     log = Log(names, counts, shares, costs, missed, units, drivers, game)
+    log.tolled = bool(table.flags("tolled", False).any())
     if "potential_gap" in table:
         log.potential_gap = np.full(shape[1], np.nan)
         log.potential_gap[t] = table.numbers("potential_gap", default=np.nan)

@@ -47,6 +47,8 @@ def predict(log: Log, seen: int, horizon: int) -> dict[str, Floats]:
     seen, horizon, game = checks.whole("seen", seen, 2), checks.whole("horizon", horizon), log.game
     if log.drivers:
         raise ValueError("prediction needs splits, and this log has only drivers' choices")
+    if log.tolled:
+        raise ValueError("prediction plays the game's own costs, and this log has tolls on top")
     if game is None or log.pairs is None or log.weights is None:
         raise ValueError("prediction needs the game that the log was played on")
     if seen > log.shares.shape[1] or not log.complete()[seen - 1]:

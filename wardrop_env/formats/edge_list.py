@@ -69,10 +69,6 @@ def read(
         wanted = _partner(path, "demand").name
         raise ValueError(f"found no {wanted} beside {path}; name the demand with trips=...")
     known = {str(node) for edge in draft.edges for node in edge[:2]}
-    spellings: dict[str, str] = {}
-    for name in sorted(known):
-        if (other := spellings.setdefault(name.casefold(), name)) != name:
-            draft.notes.append(f"{other!r} and {name!r} differ only in case, and are two nodes")
     for entry in demand_file.read(Path(demand), known):
         draft.add_demand(*entry)
     if nodes := nodes or _namesake(path, "nodes"):
@@ -87,6 +83,11 @@ def _stem(path: Path) -> str:
 def _partner(path: Path, kind: str) -> Path:
     stem = _stem(path)
     return path.with_name(f"{stem}{'_' * (stem == path.stem)}{kind}{path.suffix}")
+
+
+def namesakes(path: Path) -> list[Path]:
+    """The files beside `path` that go with it."""
+    return list(filter(None, (_namesake(path, kind) for kind in ("demand", "trips", "nodes"))))
 
 
 def _namesake(path: Path, kind: str) -> Path | None:

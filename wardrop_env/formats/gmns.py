@@ -15,6 +15,7 @@ from wardrop_env.formats.draft import Draft
 from wardrop_env.formats.sheet import Table, plain
 from wardrop_env.formats.text import beside
 
+FILES = ("node.csv", "link.csv", "demand.csv", "config.csv")
 _METRES = {
     **dict.fromkeys(("m", "meter", "meters", "metre", "metres"), 1.0),
     **dict.fromkeys(("km", "kilometer", "kilometers", "kilometre", "kilometres"), 1000.0),

@@ -51,7 +51,7 @@ _NO_CARS = {
     "corridor",
     "construction",
 }
-_NUMBER = re.compile(r"(\d+(?:\.\d+)?)\s*(mph|km/h|kmh|kph)?")
+_NUMBER = re.compile(r"(\d+(?:\.\d+|,\d)?)\s*(mph|km/h|kmh|kph)?")
 
 
 def read(
@@ -166,7 +166,8 @@ def _values(tag: Any) -> list[str]:
 def _numbers(tag: Any) -> list[float]:
     """Its positive numbers, with mph as km/h. Words such as `none` or `DE:urban` give nothing."""
     found = filter(None, (_NUMBER.fullmatch(value.lower()) for value in _values(tag)))
-    return [float(m[1]) * (1.609344 if m[2] == "mph" else 1) for m in found if float(m[1]) > 0]
+    numbers = [float(m[1].replace(",", ".")) * (1.609344 if m[2] == "mph" else 1) for m in found]
+    return [number for number in numbers if number > 0]
 
 
 def _by_kind(table: Mapping[str, float], kinds: list[str]) -> list[float]:

@@ -16,6 +16,7 @@ from wardrop_env.formats.text import TextFile, beside
 MOST_NODES = 20_000_000
 _COLUMNS = ("init_node", "term_node", "capacity", "length", "free_flow_time", "b", "power")
 _STANDARD = (*_COLUMNS, "speed", "toll", "link_type")
+_SPACED = re.compile("init node|term node|free flow time|speed limit|link type")
 _TAG = re.compile(r"\s*<([^>]*)>(.*)")
 _TRIP = re.compile(r"([^\s:;]+)\s*:\s*([^\s:;]*)")
 
@@ -84,7 +85,8 @@ def _column_names(net: _TntpFile) -> list[str]:
     """The names in the comment above the edges, if it has the standard ones in any order."""
     first_edge = next(net.body(), (0, ""))[0]
     for line in net.lines[net.header_lines : first_edge]:
-        names = line.lower().replace("~", " ").replace(";", " ").split()
+        text = re.sub(r"\([^()]*\)|[~;]", " ", line.lower())  # older files have "Capacity (veh/h)"
+        names = _SPACED.sub(lambda name: "_".join(name[0].split()), text).split()
         if set(_COLUMNS) <= set(names):
             return names
     return list(_STANDARD)

@@ -260,6 +260,8 @@ class Game:
 
     def cost_scales(self, normalize: bool) -> Floats:
         """(pairs,) the factor on the costs that each pair sees."""
+        if normalize not in (True, False):
+            raise ValueError(f"normalize must be True or False, not {normalize!r}")
         return 1 / self.normaliser if normalize else np.ones(len(self.pairs))
 
 

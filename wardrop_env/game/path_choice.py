@@ -58,7 +58,10 @@ def given(game: "Game", paths: Mapping[Any, Iterable[Sequence[Hashable]]]) -> Pa
     for i, edge in enumerate(game.edges):
         between[edge].append(i)
 
-    def edge_paths(pair: Any, nodes: Sequence[Hashable]) -> Iterable[tuple[int, ...]]:
+    def edge_paths(pair: Any, path: Iterable[Hashable]) -> Iterable[tuple[int, ...]]:
+        if not isinstance(path, Iterable):
+            raise ValueError(f"pair {pair!r} needs a list of paths, each a list of nodes")
+        nodes = list(path)
         if len(nodes) < 2 or (nodes[0], nodes[-1]) != pair:
             raise ValueError(f"path {nodes!r} does not lead from {pair[0]!r} to {pair[1]!r}")
         if len(set(nodes)) < len(nodes):
@@ -79,7 +82,7 @@ def given(game: "Game", paths: Mapping[Any, Iterable[Sequence[Hashable]]]) -> Pa
         if pair not in paths:
             chosen.append(game.paths[i])
             continue
-        own = [path for nodes in paths[pair] for path in edge_paths(pair, list(nodes))]
+        own = [path for nodes in paths[pair] for path in edge_paths(pair, nodes)]
         if not own:
             raise ValueError(f"pair {pair!r} needs at least one path")
         chosen.append(list(dict.fromkeys(own)))

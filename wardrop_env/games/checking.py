@@ -1,12 +1,14 @@
 """What is in a network, and what is wrong with it."""
 
-from collections import Counter
+import unicodedata
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from wardrop_env.formats.draft import Draft
+from wardrop_env.formats.sheet import plain
 from wardrop_env.game import Game
 from wardrop_env.games import loading
 
@@ -61,6 +63,13 @@ def _sizes(name: str, edges: Any, flows: Any) -> dict[str, Any]:
     }
 
 
+def _look_alike(nodes: Any) -> list[list[str]]:
+    groups = defaultdict(list)
+    for name in (node for node in nodes if isinstance(node, str)):
+        groups[plain(unicodedata.normalize("NFKD", name.removesuffix(".0")))].append(name)
+    return [names for names in groups.values() if len(names) > 1]
+
+
 def _oddities(game: Game) -> list[str]:
     graph, nodes = game.graph, len(game.nodes)
     no_exit, no_entry = (
@@ -70,17 +79,18 @@ def _oddities(game: Game) -> list[str]:
     full = game.table.at(np.full(len(game.edges), game.total_demand))[0]
     alike = Counter(zip(game.edges, game.costs, strict=True))
     kinds: dict[str, list[Any]] = {
-        "edges lead from a node to itself": [
+        "edges that lead from a node to itself": [
             game.edges[e] for e in np.flatnonzero(graph.tails == graph.heads)
         ],
-        "edges are listed more than once with the same cost": [
+        "edges that are listed more than once with the same cost": [
             edge for (edge, _), n in alike.items() if n > 1
         ],
-        "edges cost nothing at any flow": [game.edges[e] for e in np.flatnonzero(full == 0)],
-        "nodes are dead ends": [game.nodes[n] for n in np.flatnonzero(no_exit)],
-        "nodes cannot be entered": [game.nodes[n] for n in np.flatnonzero(no_entry)],
+        "edges that cost nothing at any flow": [game.edges[e] for e in np.flatnonzero(full == 0)],
+        "node names that differ only in case, accents or punctuation": _look_alike(game.nodes),
+        "nodes that are dead ends": [game.nodes[n] for n in np.flatnonzero(no_exit)],
+        "nodes that cannot be entered": [game.nodes[n] for n in np.flatnonzero(no_entry)],
     }
-    notes = [f"{len(own):,} {what}, such as {own[0]!r}" for what, own in kinds.items() if own]
+    notes = [f"{what}: {len(own):,}, such as {own[0]!r}" for what, own in kinds.items() if own]
     if (full == game.free_flow).all():
         notes.append("no cost depends on the flow, so there is no congestion")
     try:

@@ -58,7 +58,7 @@ def names() -> list[str]:
 
 
 def load(game: GameLike, **options: Any) -> Game:
-    """A game from its name, a file, a GMNS folder or an OSMnx graph. A `Game` stays as it is.
+    """A game from its name, a file, a GMNS folder or a graph, OSMnx's included.
 
     Args:
         **options: Keywords of that game's generator or reader, such as `seed` for `"city"` or
@@ -79,13 +79,29 @@ def written(text: str) -> tuple[str, dict[str, Any]]:
     return (text, {}) if os.path.exists(text) else parse_call(text)  # noqa: PTH110
 
 
+def files_of(text: str) -> list[Path]:
+    """The files that loading the game `text` may read."""
+    source, options = written(text)
+    path = Path(source).expanduser()
+    found = [path, *(Path(value) for value in options.values() if isinstance(value, str))]
+    if path.is_dir() or (path.is_file() and path.name.lower() == "link.csv"):
+        folder = path if path.is_dir() else path.parent
+        found += [p for p in folder.iterdir() if p.name.lower() in gmns.FILES]
+    elif path.is_file():
+        found += edge_list.namesakes(path)
+    return [file for file in found if file.is_file()]
+
+
 def read(game: GameLike, **options: Any) -> Game | Draft:
     if isinstance(game, Game):
         if options:
             raise ValueError(f"a Game takes no options, but got {', '.join(options)}")
         return game
     if hasattr(game, "is_directed"):
-        return construct(partial(osm.read, game), options)
+        graph: Any = game
+        priced = all("cost" in tags for *_, tags in graph.edges(data=True))
+        reader: Any = Game.from_networkx if priced else osm.read
+        return construct(partial(reader, graph), options)
     if not isinstance(game, str | os.PathLike):
         raise ValueError(f"a game must be a name, a path or a Game, not {type(game).__name__}")
     if isinstance(game, str) and game in names():

@@ -30,10 +30,8 @@ def empty_run(
     seed: int,
     record: str | Iterable[str],
 ) -> Run:
-    wanted = [
-        checks.one_of("record", r, _FIELDS)
-        for r in ([record] if isinstance(record, str) else record)
-    ]
+    names = record if isinstance(record, Iterable) and not isinstance(record, str) else [record]
+    wanted = [checks.one_of("record", name, _FIELDS) for name in names if name is not None]
     if "choices" in wanted and not players.drivers:
         raise ValueError("only drivers have choices to record; record populations' strategies")
     count, edges = len(players), len(objective.game.edges)
@@ -50,7 +48,8 @@ def empty_run(
         field: np.zeros(shape, np.int64 if field == "choices" else np.float64)
         for field, shape in shapes.items()
     }
-    return Run(objective.game, name, seed, players, objective.least(), **arrays)
+    tolled = objective.marginal or bool(objective.tolls.any())
+    return Run(objective.game, name, seed, players, objective.least(), tolled=tolled, **arrays)
 
 
 def wants_rounds(run: Run) -> bool:

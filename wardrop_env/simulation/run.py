@@ -49,6 +49,7 @@ class Run:
     mean_flows: Floats
     mean_costs: Floats
     normalize: bool = True
+    tolled: bool = False
     flows: Floats | None = None
     costs: Floats | None = None
     strategy_history: Floats | None = None

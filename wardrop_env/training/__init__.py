@@ -2,7 +2,7 @@
 
 from wardrop_env.base import checks
 
-checks.extra("rl", "stable_baselines3")
+checks.extra("rl", "stable_baselines3", "sb3_contrib")
 
 from wardrop_env.envs.policies import TrainedPolicy  # noqa: E402
 from wardrop_env.training.callbacks import GapCallback  # noqa: E402
