@@ -55,8 +55,12 @@ def softmax(scores: Floats, out: Floats) -> None:
     """Set `out` in proportion to exp(scores). `scores` is shifted, so it never overflows."""
     lower_to_zero(scores)
     flat_scores, flat_out = flat(scores), flat(out)
-    for i in range(len(flat_out)):
-        flat_out[i] = simd.exp(flat_scores[i])
+    if scores.ctypes.data == out.ctypes.data:  # two names for one array would keep the loop scalar
+        for i in range(len(flat_out)):
+            flat_out[i] = simd.exp(flat_out[i])
+    else:
+        for i in range(len(flat_out)):
+            flat_out[i] = simd.exp(flat_scores[i])
     normalise(out)
 
 
