@@ -58,7 +58,7 @@ def _share_out(game: Game, drivers: int) -> Ints:
             f"too few drivers: {game.name} has {len(game.pairs):,} pairs, and each needs one, "
             f"but drivers is {drivers}"
         )
-    memory.require(100 * drivers, f"{drivers:,} drivers")
+    memory.require(250 * drivers, f"{drivers:,} drivers")
     single = np.zeros(len(game.pairs), dtype=bool)
     while True:
         scale = (drivers - single.sum()) / game.demand[~single].sum()
