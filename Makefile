@@ -30,7 +30,7 @@ baselines: .venv/.dev .venv/.kernels  ## Rewrites baselines/results
 	set -e; for script in baselines/[a-z]*.py; do $(BIN)/python $$script; done
 
 docs: .venv/.dev
-	$(BIN)/mkdocs build --strict
+	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build --strict
 
 .venv/.core: pyproject.toml
 	$(PYTHON) -m venv .venv
