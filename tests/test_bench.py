@@ -254,3 +254,19 @@ def test_a_float_field_with_a_whole_default_is_tuned():
             return strategy, state
 
     assert [list(setting) for setting in entrants.trials(Whole(), 3)] == [[], ["rate"], ["rate"]]
+
+
+def test_a_rule_may_have_a_predict_method_and_any_kind_of_float_field(tmp_path):
+    @dataclasses.dataclass(frozen=True)
+    class Guessing(agents.Rule):
+        cap: float = None
+        rate: object = dataclasses.field(default=np.float64(0.5))
+
+        def predict(self, costs):
+            return costs
+
+        def update(self, strategy, state, seen):
+            return strategy, state
+
+    assert [entrant.name for entrant in entrants.gather([Guessing()], tmp_path)] == ["Guessing"]
+    assert [list(setting) for setting in entrants.trials(Guessing(), 2)] == [[], ["rate"]]

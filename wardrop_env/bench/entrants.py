@@ -55,7 +55,7 @@ def gather(given: Iterable[Any], folder: Path) -> list[Entrant]:
             item = folder / item if (folder / item).exists() else Path(item)
         elif isinstance(item, str) and ":" in item and str(folder.resolve()) not in sys.path:
             sys.path.append(str(folder.resolve()))
-        elif hasattr(item, "predict"):
+        elif hasattr(item, "predict") and not isinstance(item, Rule):
             from wardrop_env.training.store import described
 
             item = described(item)
@@ -116,10 +116,13 @@ def trials(rule: Any, budget: int) -> list[dict[str, float]]:
         return [{}]
     ranges = rule.search
     if ranges is None:
-        values = {f: getattr(rule, f.name) for f in dataclasses.fields(rule)}
-        floats = [f for f, v in values.items() if f.type in (float, "float") or type(v) is float]
-        sizes = [(f.name, values[f]) for f in floats if values[f] > 0]
-        ranges = {name: (size / 16, size * 16) for name, size in sizes[:1]}
+        ranges = {}
+        for field in dataclasses.fields(rule):
+            value = getattr(rule, field.name)
+            kinds = (int, float) if field.type in (float, "float") else (float,)
+            if isinstance(value, kinds) and value > 0:
+                ranges = {field.name: (value / 16, value * 16)}
+                break
     if not (ranges := {k: v for k, v in ranges.items() if k not in _chosen(rule)}):
         return [{}]
     from scipy.stats import qmc
