@@ -39,7 +39,9 @@ class Incident(Disturbance):
 
     def apply(self, game: Game, t: int, keys: Keys, factors: Floats, scales: Floats) -> None:
         edges: Any = self.edges.tolist() if isinstance(self.edges, np.ndarray) else self.edges
-        single = not isinstance(edges, Sequence) or edges in game.edges
+        single = not isinstance(edges, Sequence) or (
+            isinstance(edges, tuple) and edges in game.edges
+        )
         hit = set()
         for edge in [edges] if single else edges:
             if isinstance(edge, int | np.integer) and not isinstance(edge, bool):

@@ -1,6 +1,7 @@
 """What a run is scored against: the least potential of the game that is really played."""
 
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -49,13 +50,16 @@ class Objective:
             self._known[key] = self._solve(scale, factors)
         return self._known[key]
 
+    @cached_property
+    def _uniform_flows(self) -> Floats:
+        game, counts = self.game, self.game.path_set.counts
+        return game.path_set.load(np.repeat(game.demand / counts, counts), len(game.edges))
+
     def at_uniform(self, scales: Floats) -> Floats:
         """(2, scales): the potential and total cost when every pair splits its demand evenly."""
-        game, counts = self.game, self.game.path_set.counts
-        base = game.path_set.load(np.repeat(game.demand / counts, counts), len(game.edges))
         scores = []
         for scale in scales.tolist():
-            costs, _, areas = game.table_for(scale).at(flows := base * scale)
+            costs, _, areas = self.game.table_for(scale).at(flows := self._uniform_flows * scale)
             total = float(flows @ costs)
             scores.append(((total if self.social else areas.sum()) + self.tolls @ flows, total))
         return np.array(scores).T
