@@ -21,7 +21,7 @@ plugins:
             docstring_options: {warn_unknown_params: false, warn_missing_types: false}
             filters:  # private names, and methods that only other layers of the package call
               - "!^_"
-              - "!^(fixed_paths|cost_scales|marginal_table|table_for|of|of_game|from_terms)$"
+              - "!^(fixed_paths|edges_between|cost_scales|marginal_table|table_for|of|of_game|from_terms)$"
               - "!^(disturb|check|check_action|gather|seat|checked_splits|set_rate)$"
             heading_level: 3
             merge_init_into_class: true

@@ -1,7 +1,10 @@
 import os
+import sys
 
 import pytest
 from hypothesis import HealthCheck, settings
+
+from wardrop_env import cli
 
 os.environ.setdefault("MPLBACKEND", "Agg")
 os.environ.setdefault("OMP_NUM_THREADS", "1")
@@ -14,6 +17,21 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+@pytest.fixture
+def command(monkeypatch, capsys, tmp_path):
+    """Runs `wardrop ...` in an empty folder; returns the exit code, stdout and stderr."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+
+    def run(line, *more):
+        monkeypatch.setattr(sys, "argv", ["wardrop", *line.split(), *map(str, more)])
+        with pytest.raises(SystemExit) as ended:
+            cli.main()
+        return (ended.value.code or 0, *capsys.readouterr())
+
+    return run
 
 
 @pytest.hookimpl(wrapper=True)

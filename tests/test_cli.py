@@ -1,5 +1,4 @@
 import json
-import sys
 
 import pandas as pd
 import pytest
@@ -7,22 +6,7 @@ from PIL import Image
 from support import output_of, python
 
 import wardrop_env as wardrop
-from wardrop_env import agents, cli
-
-
-@pytest.fixture
-def command(monkeypatch, capsys, tmp_path):
-    """Runs `wardrop ...` in an empty folder; returns the exit code, stdout and stderr."""
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(sys, "path", list(sys.path))
-
-    def run(line, *more):
-        monkeypatch.setattr(sys, "argv", ["wardrop", *line.split(), *map(str, more)])
-        with pytest.raises(SystemExit) as ended:
-            cli.main()
-        return (ended.value.code or 0, *capsys.readouterr())
-
-    return run
+from wardrop_env import agents
 
 
 def is_picture(path):

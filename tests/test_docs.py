@@ -2,14 +2,12 @@
 
 import re
 import shlex
-import sys
-from unittest import mock
 
 import pytest
 from serving import Server
 from support import ROOT
 
-from wardrop_env import agents, cli, games
+from wardrop_env import agents, games
 from wardrop_env.formats import osm
 
 BLOCK = re.compile(r'^```(\w+)(?: title="(.+?)")?\n(.*?)^```', re.MULTILINE | re.DOTALL)
@@ -20,9 +18,9 @@ def name_of(page):
     return page.relative_to(ROOT).as_posix()
 
 
-def run_command(line, folder):
+def run_line(line, folder, command):
     program, *arguments = shlex.split(line, comments=True)
-    if program == "make":  # these install; CI itself runs them
+    if program == "make":  # these install packages, so only their names are checked
         assert re.search(rf"^{arguments[0]}:", (ROOT / "Makefile").read_text(), re.MULTILINE)
         return
     assert program == "wardrop"
@@ -30,15 +28,12 @@ def run_command(line, folder):
         with Server(folder, *arguments[1:]) as server:
             assert server.ask("host", server.host).json()["phase"] == "lobby"
         return
-    with mock.patch("sys.argv", [program, *arguments]), pytest.raises(SystemExit) as ended:
-        cli.main()
-    assert not ended.value.code, line
+    code, _, error = command("", *arguments)
+    assert not code, (line, error)
 
 
 @pytest.mark.parametrize("page", [p for p in PAGES if "```" in p.read_text("utf-8")], ids=name_of)
-def test_snippets(page, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(sys, "path", list(sys.path))
+def test_snippets(page, tmp_path, command):
     names = {"__name__": "__main__"}
     for language, file, text in BLOCK.findall(page.read_text("utf-8")):
         if file:
@@ -48,7 +43,7 @@ def test_snippets(page, tmp_path, monkeypatch):
         else:
             assert language == "sh"
             for line in text.splitlines():
-                run_command(line, tmp_path)
+                run_line(line, tmp_path, command)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=name_of)

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from wardrop_env.base import checks, random
-from wardrop_env.base.arrays import Floats, Ints, Keys
+from wardrop_env.base.arrays import Floats, Ints, Keys, Mask
 from wardrop_env.engine.players import FEEDBACK
 
 
@@ -135,3 +135,11 @@ def on_simplex(strategy: Any, shape: tuple[int, ...], source: str) -> Floats:
             "least 0 that sum to 1"
         )
     return (strategy if least >= 0 else np.maximum(strategy, 0)) / sums
+
+
+def on_real_paths(strategies: Any, real: Mask, source: str) -> Floats:
+    """`on_simplex` for strategies that are padded with zeros where `real` is false."""
+    strategies = on_simplex(strategies, real.shape, source)
+    for player in np.flatnonzero((strategies * ~real).any(axis=1))[:1]:
+        raise ValueError(f"{source} gives player {player} a share on a path that it does not have")
+    return strategies

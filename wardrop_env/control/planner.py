@@ -13,7 +13,7 @@ from wardrop_env.control import rollout
 from wardrop_env.control.problem import Problem
 from wardrop_env.engine.players import Players
 from wardrop_env.engine.roads import Roads
-from wardrop_env.simulation.blocks import Layout, Rules
+from wardrop_env.simulation.blocks import Layout, Rules, distinct_rules
 from wardrop_env.simulation.traffic import Traffic
 
 _MEMORY = 10  # iterations: a step must beat the worst of these, and they must bring progress
@@ -41,7 +41,7 @@ class Planner:
             raise NoDerivativeError(
                 f"drivers sample their paths, so their rule has no derivative; {advice}"
             )
-        for given in rules if isinstance(rules, list | tuple) else [rules]:
+        for given in distinct_rules(game, rules)[0]:
             if reverse_address(rule := check_rule(given, True, None)) is None:
                 raise NoDerivativeError(f"{rule.name} has no derivative; {advice}")
         memory.require(72 * problem.horizon * paths, f"a plan of {problem.horizon:,} rounds")

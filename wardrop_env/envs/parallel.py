@@ -122,7 +122,9 @@ class RoutingEnv(ParallelEnv):
         self.agents = list(self.possible_agents)
         # SuperSuit lets these infos overwrite those of the final step, and TorchRL needs the same
         # keys in both. So a plain reset after the end repeats the last round's.
-        self._over, self.batch.scores = last is not None, last or self.batch.scores
+        self._over = last is not None
+        if last is not None:
+            self.batch.scores = last
         return self._dicts(observations[0])
 
     def step(self, actions: Mapping[str, Any]) -> tuple[dict, dict, dict, dict, dict]:

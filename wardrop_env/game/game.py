@@ -145,6 +145,17 @@ class Game:
         return f"edge {edge} ({tail!r} -> {head!r})"
 
     @cached_property
+    def _edges_by_ends(self) -> dict[Pair, list[int]]:
+        found: dict[Pair, list[int]] = {}
+        for i, ends in enumerate(self.edges):
+            found.setdefault(ends, []).append(i)
+        return found
+
+    def edges_between(self, tail: Node, head: Node) -> tuple[int, ...]:
+        """The indices of the edges from `tail` to `head`."""
+        return tuple(self._edges_by_ends.get((tail, head), ()))
+
+    @cached_property
     def free_flow(self) -> Floats:
         """(edges,) the cost of each edge when it is empty."""
         return read_only(self.table.at(np.zeros(len(self.edges)))[0])

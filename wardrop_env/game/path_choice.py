@@ -2,7 +2,6 @@
 
 import itertools
 import math
-from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
@@ -54,9 +53,6 @@ def given(game: "Game", paths: Mapping[Any, Iterable[Sequence[Hashable]]]) -> Pa
         raise ValueError("paths must map (origin, destination) to lists of nodes; or pass k=...")
     for pair in paths.keys() - set(game.pairs):
         raise ValueError(f"{pair!r} is not a pair of {game.name}")
-    between = defaultdict(list)
-    for i, edge in enumerate(game.edges):
-        between[edge].append(i)
 
     def edge_paths(pair: Any, path: Iterable[Hashable]) -> Iterable[tuple[int, ...]]:
         if not isinstance(path, Iterable):
@@ -69,9 +65,9 @@ def given(game: "Game", paths: Mapping[Any, Iterable[Sequence[Hashable]]]) -> Pa
         for zone in game.zones.intersection(nodes[1:-1]):
             raise ValueError(f"path {nodes!r} passes through the zone {zone!r}")
         for tail, head in itertools.pairwise(nodes):
-            if (tail, head) not in between:
+            if not game.edges_between(tail, head):
                 raise ValueError(f"path {nodes!r}: there is no edge from {tail!r} to {head!r}")
-        choices = [between[step] for step in itertools.pairwise(nodes)]
+        choices = [game.edges_between(*step) for step in itertools.pairwise(nodes)]
         memory.require(
             50 * len(nodes) * math.prod(map(len, choices)), "the parallel edges of one path"
         )

@@ -84,8 +84,7 @@ def files_of(text: str) -> list[Path]:
     source, options = written(text)
     path = Path(source).expanduser()
     found = [path, *(Path(value) for value in options.values() if isinstance(value, str))]
-    if path.is_dir() or (path.is_file() and path.name.lower() == "link.csv"):
-        folder = path if path.is_dir() else path.parent
+    if folder := _gmns_folder(path):
         found += [p for p in folder.iterdir() if p.name.lower() in gmns.FILES]
     elif path.is_file():
         found += edge_list.namesakes(path)
@@ -128,9 +127,16 @@ def _named(name: str, /, **options: Any) -> Game:
     return catalogue.build(name, lambda path, usual: _built(_read_file(path, usual | options)))
 
 
+def _gmns_folder(path: Path) -> Path | None:
+    """A GMNS network is named by its folder, or by the `link.csv` in it."""
+    if path.is_dir():
+        return path
+    return path.parent if path.name.lower() == "link.csv" and path.exists() else None
+
+
 def _read_file(path: Path, options: dict[str, Any]) -> Game | Draft:
-    if path.is_dir() or path.name.lower() == "link.csv":
-        return construct(partial(gmns.read, path if path.is_dir() else path.parent), options)
+    if folder := _gmns_folder(path):
+        return construct(partial(gmns.read, folder), options)
     if path.suffix.lower() not in READERS:
         raise ValueError(f"cannot read {path}: the known file types are {', '.join(READERS)}")
     return construct(partial(READERS[path.suffix.lower()], path), options)

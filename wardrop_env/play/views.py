@@ -1,7 +1,6 @@
 """What each page is shown. A player's view holds nothing of anyone else's moves."""
 
 import time
-from collections import defaultdict
 from typing import Any
 
 import numpy as np
@@ -29,16 +28,13 @@ class Maps:
 
     def __init__(self, experiment: Experiment) -> None:
         self._game = game = experiment.game
-        self._between = defaultdict(list)
-        for edge, ends in enumerate(game.edges):
-            self._between[ends].append(edge)
         self._points = 1000 * node_points(game) * [1, -1]
         self._lines = edge_lines(game, self._points, 9 if len(game.nodes) <= _MOST_NAMED else 2)
 
     def _arrival(self, edge: int) -> str:
         """Where an edge leads, with its number if it has parallel ones."""
         ends = self._game.edges[edge]
-        twins = self._between[ends]
+        twins = self._game.edges_between(*ends)
         return f"{ends[1]}" + f" (by road {twins.index(edge) + 1})" * (len(twins) > 1)
 
     def of(self, pair: int) -> dict[str, Any]:

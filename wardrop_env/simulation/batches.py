@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from wardrop_env.agents.compiled import is_compiled
-from wardrop_env.agents.rule import on_simplex
+from wardrop_env.agents.rule import on_real_paths
 from wardrop_env.base import checks, random, threads
 from wardrop_env.base.arrays import Floats
 from wardrop_env.base.progress import Progress
@@ -83,11 +83,8 @@ def simulate(
 
 
 def checked_start(layout: Layout, start: ArrayLike) -> Floats:
-    strategies = on_simplex(start, (len(layout.players), layout.width), "start")
-    surplus = np.arange(layout.width) >= layout.game.path_set.counts[layout.players.pairs, None]
-    for player in np.flatnonzero((strategies * surplus).any(axis=1))[:1]:
-        raise ValueError(f"start gives player {player} a share on a path that it does not have")
-    return strategies
+    real = np.arange(layout.width) < layout.game.path_set.counts[layout.players.pairs, None]
+    return on_real_paths(start, real, "start")
 
 
 def cut_into_batches(layout: Layout, runs: int, parts: int) -> list[range]:

@@ -52,7 +52,7 @@ class Layout:
         self, game: Game, players: Players, rules: Rules, feedback: str | None, normalize: bool
     ) -> None:
         self.game, self.players = game, players
-        self.rules, rule_of_pair = _distinct(game, rules)
+        self.rules, rule_of_pair = distinct_rules(game, rules)
         for rule in self.rules:
             check_rule(rule, players.drivers, feedback)
         self.scales = game.cost_scales(normalize)
@@ -113,7 +113,7 @@ class Layout:
         return self.order[self.first_player[blocks.start] : self.first_player[blocks.stop]]
 
 
-def _distinct(game: Game, rules: Any) -> tuple[list[Any], Ints]:
+def distinct_rules(game: Game, rules: Any) -> tuple[list[Any], Ints]:
     """The different rules, and each pair's index among them."""
     if isinstance(rules, str) or not isinstance(rules, Sequence):
         return [rules], np.zeros(len(game.pairs), dtype=np.int64)

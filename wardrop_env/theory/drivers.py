@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from wardrop_env.agents.rule import on_simplex
+from wardrop_env.agents.rule import on_real_paths
 from wardrop_env.base import checks, memory
 from wardrop_env.base.arrays import Floats, owners
 from wardrop_env.engine.players import Drivers, Players
@@ -40,13 +40,6 @@ class DriverGame:
     def uniform(self) -> Floats:
         return self.real / self.real.sum(axis=1, keepdims=True)
 
-    def _profile(self, q: ArrayLike) -> Floats:
-        """The formulas take any numbers, so that they can be differentiated; play takes shares."""
-        q = on_simplex(q, self.real.shape, "the profile")
-        if q[~self.real].any():
-            raise ValueError("the profile gives a driver a share on a path that it does not have")
-        return q
-
     def _chances(self, q: ArrayLike) -> Floats:
         """(drivers, edges) the probability that each driver uses each edge (15)."""
         q = np.asarray(q, dtype=np.float64)
@@ -78,10 +71,10 @@ class DriverGame:
         from scipy.integrate import solve_ivp
 
         times = np.atleast_1d(np.asarray(times, dtype=np.float64))
-        start = self.uniform() if start is None else np.asarray(start, dtype=np.float64)
+        start = self.uniform() if start is None else start
         if not (times[0] >= 0 and (np.diff(times) > 0).all() and np.isfinite(times[-1])):
             raise ValueError("times must be finite, at least 0, and rising")
-        start = self._profile(start)
+        start = on_real_paths(start, self.real, "the profile")
         if times[-1] == 0:
             return start[None].copy()
 
@@ -118,7 +111,8 @@ class DriverGame:
 
     def nash_gap(self, q: ArrayLike) -> float:
         """The most that any one driver could save by changing path; 0 at a Nash equilibrium."""
-        h = self.expected_costs(q := self._profile(q))
+        q = on_real_paths(q, self.real, "the profile")
+        h = self.expected_costs(q)
         best = np.where(self.real, h, np.inf).min(axis=1)
         return max(0.0, float(((q * h).sum(axis=1) - best).max()))
 

@@ -46,7 +46,6 @@ async function showFits() {
   const cell = (fit, name) => {
     if (fit.problem) return "–";
     const [value, low, high] = [fit[name], fit[`${name}_low`], fit[`${name}_high`]];
-    if (value === null) return "–";
     return brief(value) + (low === null || high === null ? "" : ` (${brief(low)} to ${brief(high)})`);
   };
   const fits = await ask("/api/host/fits", token);
