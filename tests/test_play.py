@@ -27,7 +27,7 @@ from wardrop_env.play.experiment import Experiment, RefusedError
 from wardrop_env.play.maps import Maps
 from wardrop_env.play.news import News
 from wardrop_env.play.results import Results
-from wardrop_env.play.store import Setup, Store
+from wardrop_env.play.store import _FROM_VERSION_1, Setup, Store
 from wardrop_env.play.trips import open_pairs
 
 EVEN = [1 / 3] * 3
@@ -411,6 +411,27 @@ def test_version_1_is_migrated_only_if_it_resumes(opened, tmp_path):
     experiment.remove(0)
     log = opened("pigou", rounds=3, seed=0).log()
     np.testing.assert_equal(log.shares[:2, :, 0], [[0.25, 0.75, np.nan], [np.nan, np.nan, 1]])
+
+
+def test_version_1_is_copied_whole_before_it_is_upgraded(opened, tmp_path, monkeypatch):
+    def contents(path):
+        with closing(sqlite3.connect(path)) as db:
+            return db.execute("PRAGMA user_version").fetchone(), list(db.iterdump())
+
+    live = shutil.copy(ROOT / "tests" / "stored" / "experiment_v1.sqlite", tmp_path / "live")
+    with closing(sqlite3.connect(live, isolation_level=None)) as db:
+        db.execute("UPDATE people SET name = 'only in the WAL'")
+        for end in ("", "-wal"):  # as a crash leaves them
+            shutil.copy(f"{live}{end}", tmp_path / f"a.sqlite{end}")
+    with monkeypatch.context() as patch:
+        patch.setattr("wardrop_env.play.store._FROM_VERSION_1", (*_FROM_VERSION_1, "cut off"))
+        with pytest.raises(ValueError, match="cannot be used"):
+            opened("pigou", rounds=3, seed=0)
+    assert contents(tmp_path / "a.sqlite") == contents(live)
+    backup = opened("pigou", rounds=3, seed=0).store.backup
+    assert backup.stat().st_mode & 0o077 == 0  # it holds the tokens
+    assert opened("pigou", rounds=3, seed=0).store.backup is None
+    assert [contents(copy) for copy in tmp_path.glob("a.v1-*")] == [contents(live)] * 2
 
 
 def test_version_1_resumes_when_its_files_read_as_another_game(opened, tmp_path):

@@ -51,6 +51,8 @@ def serve(
         public = addresses.for_others(bound, port)
         server = _Server(experiment, public)
         address = public[0] if public else addresses.url(_LOOPBACK.get(bound, bound), port)
+        if store.backup:
+            print(f"Upgraded the format of {database}. The file as it was is in {store.backup}.")
         print(f"{_news_of(experiment, database)} Ctrl-C stops the server.")
         print(f"host link (keep it to yourself): {address}host#{store.facts['host']}")
         print(f"join link (share it):            {address}#join={store.facts['join']}", flush=True)

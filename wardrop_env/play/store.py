@@ -5,6 +5,8 @@ import json
 import os
 import secrets
 import sqlite3
+import tempfile
+from contextlib import closing
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -72,9 +74,11 @@ class Store:
     Attributes:
         game: The stored game, which is the one that is played.
         is_as_asked: Whether it is also the `game` that was given.
+        backup: The copy of the file as it was, if this opening upgraded its format.
     """
 
     def __init__(self, path: Path, game: Game, setup: Setup) -> None:
+        self.backup: Path | None = None
         path.parent.mkdir(parents=True, exist_ok=True)
         os.close(os.open(path, os.O_CREAT | os.O_RDONLY, 0o600))  # it holds the tokens
         self._db = sqlite3.connect(path, timeout=0, isolation_level=None, check_same_thread=False)
@@ -104,9 +108,6 @@ class Store:
             raise ValueError(f"{path} is some other database; pick another file with --db")
         elif version > VERSION:
             raise ValueError(f"{path} has format version {version}; upgrade wardrop-env to open it")
-        elif version == 1:
-            for statement in _FROM_VERSION_1:
-                self._db.execute(statement)
         self.facts = {name: json.loads(value) for name, value in self.rows("SELECT * FROM facts")}
         # The stored game has the paths that people saw, whatever a later release would choose.
         self.game = archive.read(io.BytesIO(self.rows("SELECT * FROM game")[0][0]))
@@ -114,7 +115,7 @@ class Store:
         asked = {"game": game.name, **asdict(setup)}
         self.is_as_asked = _is_same(game, self.game)
         # The readers have changed since version 1, so the same files may now give another game.
-        reread = self.facts.get("first_version") == 1 and game.source.files
+        reread = self.facts.get("first_version", version) == 1 and game.source.files
         if game.name == self.game.name and not self.is_as_asked and not reread:
             asked["game"] = f"this version of {game.name}"
         for name in (name for name in asked if asked[name] != stored[name]):
@@ -122,8 +123,26 @@ class Store:
                 f"{path} holds an experiment with {name} {stored[name]}, not {asked[name]}; "
                 "repeat its settings to resume it, or pick another file with --db"
             )
-        self._db.execute("COMMIT")  # only now, so that a file that is refused stays as it was
+        self._db.execute("COMMIT")
+        if version == 1:  # only now, so that a file that is refused stays as it was
+            self._upgrade(path)
         self._db.execute("PRAGMA journal_mode = WAL")
+
+    def _upgrade(self, path: Path) -> None:
+        """Keep a copy that the first release can open, then change the file in one transaction."""
+        handle, name = tempfile.mkstemp(".sqlite", f"{path.stem[:40]}.v1-", path.parent)
+        os.close(handle)
+        try:
+            with closing(sqlite3.connect(name)) as copy:
+                copy.execute("PRAGMA fullfsync = ON")
+                self._db.backup(copy)  # a copy of the bytes would miss moves that are in the WAL
+        except BaseException:
+            Path(name).unlink()
+            raise
+        self.backup = Path(name)
+        for statement in ("BEGIN", *_FROM_VERSION_1, "COMMIT"):
+            self._db.execute(statement)
+        self.facts["first_version"] = 1
 
     def _create(self, game: Game, setup: Setup) -> None:
         for statement in (
