@@ -154,6 +154,12 @@ def test_urbs_files_and_the_export_of_routes(town, tmp_path):
         wardrop.save(small_day().play_options(0), tmp_path / "out.rou.xml")
 
 
+@pytest.mark.parametrize("row", ["Total,7,0,1,", "Mean:,3.5,0,0.5,", ",7,0,1,SUM"])
+def test_a_row_of_totals_is_no_trip(town, row):
+    with pytest.warns(wardrop.InputNote, match="rows of totals are left out: 1"):
+        assert town(f"{AGENTS}{row}\n2,9,0,0,AV", od=OD).departures.tolist() == [5, 2, 9]
+
+
 def test_the_od_file_is_never_run(town, tmp_path):
     with pytest.raises(ValueError, match="must hold only"):
         town(AGENTS, od=f"open({str(tmp_path / 'ran')!r}, 'w') and {OD}")
@@ -183,6 +189,8 @@ def test_a_sumo_network_as_a_static_game(town, tmp_path):
         ({"trips": '<trip id="x" depart="0" fromTaz="1" toTaz="2"/>'}, "duarouter"),
         ({"trips": '<flow id="x" period="1e-12" from="in" to="out"/>'}, "GB of memory"),
         ({"trips": AGENTS + "2,0,0,2,AV", "od": OD}, "line 4: destination is 2"),
+        ({"trips": AGENTS + "Gesamt,7,0,1,", "od": OD}, "line 4: the id 'Gesamt' is no number"),
+        ({"trips": AGENTS + ",7,0,1,", "od": OD}, "line 4: the id '' is no number"),
     ],
 )
 def test_bad_sumo_files(town, options, cause):

@@ -14,7 +14,7 @@ from wardrop_env.formats.report import some
 from wardrop_env.formats.sheet import EMPTY, NUMBER, NoHeaderError, Sheet
 from wardrop_env.formats.text import as_name
 
-_TOTALS = {"total", "totals", "sum", "grandtotal", "rowtotal", "columntotal", "all"}
+TOTALS = {"total", "totals", "sum", "grandtotal", "rowtotal", "columntotal", "all"}
 _NONE = {"-", "\u2013", "\u2014"}  # how a spreadsheet may show a zero
 _ROLES = re.compile(
     r"\b(?:(orig[a-z]*|from|source|productions?|o)|(dest[a-z]*|to|target|attractions?|d))\b"
@@ -27,7 +27,7 @@ def names(cells: Iterable[str]) -> list[str]:
 
 
 def is_total(draft: Draft, name: str) -> bool:
-    return headings.plain(name) in _TOTALS and name not in draft.known
+    return headings.plain(name) in TOTALS and name not in draft.known
 
 
 def add(draft: Draft, path: Path) -> None:

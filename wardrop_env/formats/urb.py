@@ -4,11 +4,16 @@ import ast
 from collections.abc import Mapping
 from pathlib import Path
 
+from wardrop_env.formats import headings
+from wardrop_env.formats.matrix import TOTALS
+from wardrop_env.formats.report import announce
+from wardrop_env.formats.sheet import NUMBER
 from wardrop_env.formats.sumo_trips import Trip, edge_number
 from wardrop_env.formats.table import Table
 from wardrop_env.formats.text import TextFile
 
 _COLUMNS = ["origin", "destination", "start_time"]
+_SUMMARIES = TOTALS | {"subtotal", "average", "mean", "median", "count", "min", "max"}
 
 
 def is_agents(path: Path) -> bool:
@@ -16,7 +21,8 @@ def is_agents(path: Path) -> bool:
 
 
 def read(agents: Path, od: Path, edges: Mapping[str, int]) -> list[Trip]:
-    table, lists, ends = Table(agents, _COLUMNS, _COLUMNS), _edge_lists(od), []
+    table, lists, ends = Table(agents, [*_COLUMNS, "id"], _COLUMNS), _edge_lists(od), []
+    _keep_trips(table)
     for column, names in zip(("origin", "destination"), lists, strict=True):
         found = []
         for row, number in enumerate(table.whole_numbers(column).tolist()):
@@ -25,7 +31,28 @@ def read(agents: Path, od: Path, edges: Mapping[str, int]) -> list[Trip]:
                     raise ValueError(f"{column} is {number}, but {od.name} lists {len(names)}")
                 found.append(edge_number(names[number], edges))
         ends.append(found)
-    return list(zip(ends[0], ends[1], table.numbers("start_time").tolist(), strict=True))
+    times = table.numbers("start_time").tolist()
+    announce(table.report.notes)
+    return list(zip(ends[0], ends[1], times, strict=True))
+
+
+def _keep_trips(table: Table) -> None:
+    """A row of totals can look like a trip in every column that is read, so its label must tell."""
+    trips = [i for i, row in enumerate(table.rows) if not _is_summary(row)]
+    if not trips:
+        raise table.error(table.header_line, "no trips follow the header")
+    table.note("rows of totals are left out", len(table) - len(trips))
+    table.rows = [table.rows[i] for i in trips]
+    table.numbers_of_lines = [table.numbers_of_lines[i] for i in trips]
+    ids = table.peek("id")
+    if NUMBER.fullmatch(ids[0]):  # then so is every trip's, whatever the language of a label
+        for row in (row for row, cell in enumerate(ids) if not NUMBER.fullmatch(cell)):
+            problem = f"the id {ids[row]!r} is no number; number this trip, or remove the row"
+            raise table.row_error(row, problem)
+
+
+def _is_summary(row: tuple[str, ...]) -> bool:
+    return any(headings.plain(cell) in _SUMMARIES for cell in row if not cell.isdigit())
 
 
 def _edge_lists(path: Path) -> list[list[str]]:
