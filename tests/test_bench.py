@@ -9,6 +9,7 @@ import time
 from contextlib import ExitStack, suppress
 from functools import partial
 
+import h5py
 import numpy as np
 import pandas as pd
 import pytest
@@ -19,7 +20,7 @@ from support import free_port, output_of, python
 
 import wardrop_env as wardrop
 from wardrop_env import agents, bench, routing_v0, training
-from wardrop_env.bench import entrants, scores, workers
+from wardrop_env.bench import entrants, inputs, scores, workers
 
 MINE = """
 import functools, os, time
@@ -60,6 +61,37 @@ class Reads(agents.Rule):
     def update(self, strategy, state, seen):
         assert os.environ["WARDROP_THREADS"] == "1"
         return np.broadcast_to(np.loadtxt("split.txt"), strategy.shape), state
+"""
+# Three ways to read a split: when imported, in a round, and by a library in C.
+READERS = """
+from pathlib import Path
+import h5py, numba, numpy as np
+from wardrop_env import agents
+
+AT_IMPORT = np.loadtxt(f"{0}.txt")
+
+@numba.njit
+def same(split):
+    return split
+
+class Reader(agents.Rule):
+    def update(self, strategy, state, seen):
+        with Path("rounds.log").with_stem("written").open("a") as log:
+            print(seen.t, file=log)
+        return np.broadcast_to(self.split(), strategy.shape), state
+
+class Early(Reader):
+    def split(self):
+        return same.py_func(AT_IMPORT)
+
+class Late(Reader):
+    def split(self):
+        return np.loadtxt(f"{1}.txt")
+
+class InC(Reader):
+    def split(self):
+        with h5py.File("2.h5") as file:
+            return file["split"][:]
 """
 SUITE = """
 games = ["pigou", { game = "own.npz", rounds = 30 }]
@@ -197,8 +229,9 @@ def sweep(folder, monkeypatch):
     monkeypatch.chdir(folder)
     monkeypatch.setattr(sys, "path", list(sys.path))
 
-    def run(*rules, cut=None, **keys):
+    def run(*rules, cut=None, game="pigou", **keys):
         def here(todo, games, _):
+            inputs.watch().clear()  # a real sweep has new processes
             for cell in todo:
                 if len(played) == cut:
                     raise KeyboardInterrupt
@@ -210,7 +243,7 @@ def sweep(folder, monkeypatch):
         suite = {"rules": rules, "rounds": 5, "seeds": 1, "tuning": 1, "noise": [0, 0.1]} | keys
         try:
             with suppress(KeyboardInterrupt):
-                run.frame = bench.run(bench.Suite(["pigou"], **suite))
+                run.frame = bench.run(bench.Suite([game], **suite))
         finally:
             sys.modules.pop("mine", None), sys.modules.pop("helper", None)
         return played
@@ -236,6 +269,32 @@ def test_a_users_rule_resumes_only_while_its_files_and_parameters_are_the_same(s
     assert len(sweep("mine:Mine(rate=0.25)")) == 2
     (folder / "helper.py").write_text("PULL = 2.25")
     assert len(sweep("mine:Mine")) == 2
+
+
+@pytest.mark.parametrize("rule", ["mine:Early", "mine:Late", "mine:InC"])
+def test_a_sweep_does_not_resume_on_data_that_has_changed(sweep, folder, rule):
+    def write(split):
+        if rule == "mine:InC":
+            with h5py.File(folder / "2.h5", "w") as file:
+                file["split"] = split
+        else:
+            np.savetxt(folder / f"{int(rule == 'mine:Late')}.txt", split)
+
+    (folder / "mine.py").write_text(READERS)
+    (folder / "0.txt").write_text("0.5 0.5")
+    write([0.5, 0.5])
+    assert (len(sweep(rule, cut=1)), len(sweep(rule))) == (1, 1)
+    sweep(rule, cut=1)
+    write([1.0, 0.0])
+    assert len(sweep(rule)) == 2
+    assert sweep.frame["final_gap"].tolist() == pytest.approx([0, 0])
+
+
+def test_cells_are_not_used_once_a_networks_files_have_changed(sweep, folder):
+    for cost, demand, played in [("x", 1, 2), ("x", 1, 0), ("2*x", 1, 2), ("2*x", 3, 2)]:
+        (folder / "net.csv").write_text(f"from,to,cost\ns,t,{cost}\ns,t,1\n")
+        (folder / "net_demand.csv").write_text(f"origin,destination,demand\ns,t,{demand}\n")
+        assert len(sweep("hedge", game="net.csv")) == played
 
 
 def test_rules_that_no_file_defines_are_told_apart_and_never_resume(sweep):

@@ -15,7 +15,7 @@ import numpy as np
 
 from wardrop_env.agents.rule import Rule, on_simplex
 from wardrop_env.base.files import replacing
-from wardrop_env.bench import scores
+from wardrop_env.bench import inputs, scores
 from wardrop_env.bench.entrants import Entrant, trials
 from wardrop_env.bench.identity import package_hash
 from wardrop_env.bench.suite import TUNING_SEED
@@ -62,7 +62,8 @@ def load(folder: Path, cell: Cell) -> dict[str, Any] | None:
         stored = json.loads((folder / f"{cell.key}.json").read_bytes())
     except (FileNotFoundError, ValueError):
         return None
-    return stored if isinstance(stored, dict) and stored.get("version") == VERSION else None
+    is_cell = isinstance(stored, dict) and stored.get("version") == VERSION
+    return stored if is_cell and inputs.are_unchanged(stored.get("read", {})) else None
 
 
 def store(folder: Path, cell: Cell, result: dict[str, Any]) -> None:
@@ -84,8 +85,9 @@ def play(cell: Cell, pickled_game: bytes) -> dict[str, Any]:
     try:
         if cell.code != package_hash():
             raise ValueError("this worker has another version of wardrop-env")
+        read = inputs.watch() if cell.entrant.kept == "to resume" else {}
         with np.errstate(all="ignore"):  # a rule that goes wrong is caught by its strategy
-            return _play(cell, pickle.loads(pickled_game))
+            return _play(cell, pickle.loads(pickled_game)) | {"read": dict(read)}
     except (Exception, SystemExit) as error:
         return {"error": f"{type(error).__name__}: {error}"}
 

@@ -27,8 +27,8 @@ class Entrant:
 
     Attributes:
         drivers: Whether it plays as drivers, rather than as populations.
-        kept: How long its cells may be used again. Nothing tells all that a user's code reads, so
-            its cells only serve to resume a sweep, and then only if files define that code.
+        kept: How long its cells may be used again. Nothing tells all that a user's code depends
+            on, so its cells only serve to resume a sweep, and only if files define that code.
         only_on: The fingerprint of the one game that a policy can play.
     """
 
