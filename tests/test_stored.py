@@ -4,16 +4,33 @@ import shutil
 from contextlib import closing
 
 import numpy as np
+import pandas as pd
 import pytest
 from support import ROOT
 
 import wardrop_env as wardrop
-from wardrop_env import agents, control, costs, estimation, noise, training
+from wardrop_env import agents, bench, control, costs, estimation, noise, training
+from wardrop_env.bench import cells
+from wardrop_env.formats import archive, day_archive
 from wardrop_env.play import Setup
 from wardrop_env.play.experiment import Experiment
-from wardrop_env.play.store import Store
+from wardrop_env.play.store import VERSION, Store
 
 STORED = ROOT / "tests" / "stored"
+
+
+def test_there_is_a_file_of_every_version_of_every_format():
+    newest = {
+        "game": archive.VERSION,
+        "day": day_archive.VERSION,
+        "drivers": training.store.VERSION,
+        "controller": training.store.VERSION,
+        "log": estimation.log.VERSION,
+        "experiment": VERSION,
+        "cell": cells.VERSION,
+    }
+    wanted = {f"{kind}_v{n}" for kind, last in newest.items() for n in range(1, last + 1)}
+    assert wanted - {path.stem for path in STORED.iterdir()} == set()
 
 
 def test_a_game():
@@ -79,3 +96,13 @@ def test_an_experiment_resumes(tmp_path):
         assert (person.name, experiment.phase) == ("A", "finished")
         assert experiment.log().shares[0, :, 0].tolist() == [0.25, 0.75, 0.5]
         assert experiment.log().costs[0, :, 0].tolist() == [0.25, 0.75, 0.5]
+
+
+def test_a_benchmark_cell(tmp_path):
+    suite = bench.Suite(["pigou"], rules=["hedge"], rounds=20, seeds=2, tuning=2)
+    played = bench.run(suite, out=tmp_path)
+    (cell,) = (tmp_path / "cells").iterdir()  # its name holds a hash of the package's code
+    shutil.copy(STORED / "cell_v1.json", cell)
+    stored = bench.run(suite, out=tmp_path)
+    assert stored.pop("seconds").tolist() == [0.001084027000615606, 0.0010783580000861548]
+    pd.testing.assert_frame_equal(stored, played.drop(columns="seconds"))
