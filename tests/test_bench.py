@@ -2,6 +2,7 @@ import dataclasses
 import json
 import math
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -219,7 +220,7 @@ def test_bad_rules_fail_only_their_own_cells_and_names_stay_text(folder):
     page = (folder / "wardrop-bench" / "suite" / "report.html").read_text()
     assert "&lt;b&gt;broken" in page
     assert "<script" not in page
-    assert "http" not in page.replace("base64,", "\0").split("\0")[0]
+    assert not re.search(r'src=|href="[^#]|url\([^#]', page)  # it loads nothing
     assert (folder / "wardrop-bench" / "suite" / "full-populations.pdf").read_bytes()[:4] == b"%PDF"
 
 

@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+from pathlib import Path
 
 import pytest
 import segno
@@ -11,6 +12,7 @@ from serving import Server, proxy
 from support import output_of, public
 
 import wardrop_env as wardrop
+from wardrop_env import agents, bench
 
 ROUNDS, ODD_NAME = 6, "=<img src=x onerror=alert(1)>"
 QUIET = [
@@ -376,3 +378,27 @@ def test_a_game_with_tolls(window, tmp_path):
         expect(ada.locator("#history")).to_contain_text("50% at 0.75")
         expect(ada.locator("#comparison")).to_contain_text("without the tolls")
         assert server.log().tolled
+
+
+def test_the_benchmarks_report_picks_out_a_rule_by_keyboard(window, tmp_path):
+    class Odd(agents.Rule):
+        name = f"--></svg>{ODD_NAME}"
+
+        def update(self, strategy, state, seen):
+            return strategy, state
+
+    def opacities():
+        lines = page.locator('[id$="-line"]')
+        return lines.evaluate_all("all => all.map(line => +getComputedStyle(line).opacity)")
+
+    games = [{"game": "pigou", "name": Odd.name}, "braess"]
+    suite = bench.Suite(games, rules=["hedge", Odd()], rounds=20, seeds=2, tuning=1)
+    link = Path(bench.run(suite, out=tmp_path, workers=1).attrs["report"]).as_uri()
+    page = window(link, PROJECTOR)
+    assert opacities() == [1] * 4
+    page.get_by_label("Hedge", exact=True).focus()
+    page.keyboard.press("Tab")
+    page.keyboard.press("Space")
+    expect(page.get_by_label(Odd.name, exact=True)).to_be_checked()
+    assert opacities() == [0.15, 1] * 2
+    assert (window.requests, page.locator("img").count()) == ([link], 0)

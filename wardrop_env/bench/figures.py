@@ -2,7 +2,7 @@
 
 import numpy as np
 import pandas as pd
-from matplotlib import colormaps, ticker
+from matplotlib import colormaps, colors, ticker
 from matplotlib.figure import Figure
 
 from wardrop_env import plots
@@ -12,8 +12,16 @@ from wardrop_env.bench.scores import FLOOR
 _DASHES = ["-", "--", ":", "-."]
 
 
+def style(rank: int) -> tuple[str, str]:
+    """The colour and dashes of the rule in this place."""
+    return colors.to_hex(colormaps["tab10"](rank % 10)), _DASHES[rank // 10 % 4]
+
+
 def curves(runs: pd.DataFrame, order: list[str]) -> Figure:
-    """A panel for each game and noise level: the geometric mean over seeds, with its 95% band."""
+    """A panel for each game and noise level: the geometric mean over seeds, with its 95% band.
+
+    In SVG, the ids of a rule's lines and bands begin with `rule-RANK-`.
+    """
     panels = list(runs.groupby(["game", "noise"], sort=False))
     columns = min(len(panels), 4 if runs["noise"].nunique() != 3 else 3)
     rows = -(-len(panels) // columns)
@@ -28,10 +36,12 @@ def curves(runs: pd.DataFrame, order: list[str]) -> Figure:
         for rule, own in panel.groupby("rule", sort=False):
             logs, rank = np.log10(np.maximum(own["curve"].tolist(), FLOOR)), order.index(str(rule))
             rounds, mean, half = own["curve_rounds"].iloc[0], logs.mean(axis=0), half_width(logs)
-            colour, dashes = colormaps["tab10"](rank % 10), _DASHES[rank // 10 % 4]
+            colour, dashes = style(rank)
             (lines[rank],) = ax.plot(rounds, 10**mean, dashes, color=colour, linewidth=1.1)
             band = np.clip([mean - half, mean + half], np.log10(FLOOR), logs.max())
-            ax.fill_between(rounds, *10**band, color=colour, alpha=0.15, linewidth=0)
+            shade = ax.fill_between(rounds, *10**band, color=colour, alpha=0.15, linewidth=0)
+            lines[rank].set_gid(f"rule-{rank}-{i}-line")
+            shade.set_gid(f"rule-{rank}-{i}-band")
         plots.tidy(ax).set(xscale="log", yscale="log")
         ax.set_title(plots.literal(f"{game}, noise {noise}"), fontsize=10)
         ax.set(

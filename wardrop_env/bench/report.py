@@ -1,6 +1,5 @@
 """A benchmark's report: one HTML page that stands alone, CSV files, and figures."""
 
-import base64
 import html
 import io
 import platform
@@ -11,6 +10,7 @@ from pathlib import Path
 
 import matplotlib
 import pandas as pd
+from matplotlib.figure import Figure
 
 from wardrop_env import __version__, plots
 from wardrop_env.base.files import replacing
@@ -30,6 +30,8 @@ _READING = (
     "against those with the same feedback and players. Bands are 95% intervals over seeds. "
     "On days with a clock, the gap is the Nash gap."
 )
+_PICKED = 'figure:has([value="{rank}"]:checked) [id^="rule-{rank}-"] {{ --picked: 1; }}\n'
+_BORDERS = {"-": "solid", "--": "dashed", ":": "dotted", "-.": "double"}
 _PAGE = """<!doctype html>
 <html lang="en">
 <head>
@@ -79,19 +81,38 @@ def write(frame: pd.DataFrame, suite: Suite, arenas: Sequence[Arena], out: Path)
         heading = f"{str(level).replace('_', '-').capitalize()} feedback, {players}"
         parts += [_tag("h2", heading), _table(as_text(ranked))]
         if len(own := done[done["rule"].isin(ranked["rule"])]):
-            page, picture = figures.curves(own, ranked["rule"].tolist()), io.BytesIO()
+            page = figures.curves(own, order := ranked["rule"].tolist())
             with matplotlib.rc_context({"pdf.fonttype": 42}):  # journals refuse Type 3 fonts
                 plots.save(page, folder / f"{level}-{players}.pdf")
-            page.savefig(picture, format="svg")
-            source = f"data:image/svg+xml;base64,{base64.b64encode(picture.getvalue()).decode()}"
-            parts.append(f'<img alt="Relative gap by round: {heading}" src="{source}">')
+            parts.append(_figure(page, order, set(own["rule"]), heading))
     parts += _settings(frame, suite, arenas)
 
     style = (Path(__file__).parent / "report.css").read_text()
+    style += "".join(_PICKED.format(rank=rank) for rank in range(len(board)))
     text = _PAGE.format(title=_tag("title", title), style=style, body="\n".join(parts))
     with replacing(folder / "report.html") as file:
         file.write(text.encode())
     return folder / "report.html"
+
+
+def _figure(page: Figure, order: list[str], drawn: set[str], heading: str) -> str:
+    """The curves under a legend of check boxes, which the style sheet acts on with no script."""
+    boxes = []
+    for rank, rule in enumerate(order):
+        if rule in drawn:
+            colour, dashes = figures.style(rank)
+            line = f'<i style="border-top: 3px {_BORDERS[dashes]} {colour}"></i>'
+            box = f'<input type="checkbox" value="{rank}">'
+            boxes.append(f"<label>{box}{line}{html.escape(rule)}</label>")
+    page.legends.clear()
+    no_metadata = dict.fromkeys(("Creator", "Date", "Format", "Type"))
+    page.savefig(file := io.StringIO(), format="svg", bbox_inches="tight", metadata=no_metadata)
+    drawing = file.getvalue().partition("<svg")[2]
+    return (
+        f"<figure><fieldset>{_tag('legend', 'Tick rules to pick out their curves')}"
+        f"{''.join(boxes)}</fieldset>"
+        f'<svg role="img" aria-label="Relative gap by round: {heading}"{drawing}</figure>'
+    )
 
 
 def _settings(frame: pd.DataFrame, suite: Suite, arenas: Sequence[Arena]) -> list[str]:
