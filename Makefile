@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-integrations lint bench baselines docs
+.PHONY: demo test test-integrations test-install lint bench baselines docs figures
 
 demo: .venv/.core  ## The three baselines under noise: a table and a figure
 	$(BIN)/wardrop run two_populations --rule lri --rule hedge --rule smd \
@@ -13,6 +13,10 @@ test: .venv/.dev
 
 test-integrations: .venv-integrations/.ready  ## These libraries warn about each other, so warnings pass
 	.venv-integrations/bin/pytest --noconftest -W default --disable-warnings tests/integrations
+
+PYTHONS ?= $(PYTHON)
+test-install:  ## The last commit, from a wheel and from git, as in PYTHONS="python3.11 python3.14"
+	.ci/install $(PYTHONS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
@@ -28,8 +32,11 @@ bench: .venv-peers/.ready  ## Speed against peers; close other programs first
 baselines: .venv/.dev  ## Rewrites baselines/results
 	set -e; for script in baselines/[a-z]*.py; do $(BIN)/python $$script; done
 
-docs: .venv/.dev
-	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build --strict
+docs: .venv/.dev  ## The manual, in site/; a broken link fails the build
+	$(BIN)/zensical build --strict --clean
+
+figures: .venv/.dev  ## Rewrites the pictures of the manual; one needs Chromium
+	$(BIN)/python docs/figures/draw.py
 
 .venv/.core: pyproject.toml
 	$(PYTHON) -m venv .venv

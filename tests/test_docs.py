@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import tomllib
 
 import pytest
 from serving import Server
@@ -56,6 +57,12 @@ def test_the_files_that_a_page_names_exist(page):
     linked = [page.parent / link for link in re.findall(r"\]\((?!http)([^)#]+)", text)]
     quoted = [ROOT / path for path in re.findall(r"`((?:baselines|examples|docs)/[\w./]+)`", text)]
     assert [path for path in linked + quoted if not path.exists()] == []
+
+
+def test_every_page_is_in_the_navigation():
+    navigation = str(tomllib.loads((ROOT / "zensical.toml").read_text("utf-8"))["project"]["nav"])
+    pages = {page.relative_to(ROOT / "docs").as_posix() for page in ROOT.glob("docs/**/*.md")}
+    assert set(re.findall(r"[\w/]+\.md", navigation)) == pages
 
 
 def test_the_manual_lists_every_rule_game_and_street_default():
