@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import gymnasium
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 for _name, _module in (("Driver", "driver"), ("Control", "control")):
     gymnasium.register(
