@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from support import incidence, output_of, public, small_games
 
 import wardrop_env as wardrop
+from wardrop_env.model.k_shortest import k_shortest
 from wardrop_env.world.loading.slots import edge_flows, path_costs
 
 
@@ -34,6 +35,19 @@ def test_a_pair_with_few_paths_has_them_all(game):
     for pair, own in zip(game.pairs, game.paths, strict=True):
         every = set(simple_paths(game, pair))
         assert set(own) == every if len(every) <= 10 else set(own) <= every
+
+
+@given(st.integers(0, 10**6))
+def test_pairs_with_about_ten_paths_are_counted_exactly(seed):
+    """A ladder with rungs both ways and ties, where the search stops once it is sure of more."""
+    rng = np.random.default_rng(seed)
+    ends = [(i, i + step) for i in range(7) for step in (1, 2, -1) if rng.random() < 0.8]
+    ends += [(0, 7), *((i, i + 1) for i in range(rng.integers(8)))]
+    game = wardrop.Game([(*edge, int(rng.integers(3))) for edge in ends], {(0, 7): 1})
+    count = len(simple_paths(game, (0, 7)))
+    for most in (count - 1, count):
+        found = k_shortest(game.graph, game.ends, game.free_flow.copy(), 1, all_up_to=most)
+        assert len(found.pairs) == (count if most == count else 1)
 
 
 @given(small_games())

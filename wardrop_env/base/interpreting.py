@@ -14,10 +14,13 @@ from typing import Any
 import numpy as np
 from numba import extending
 
+from wardrop_env.base import compiling, kernel_cache
+
 MOST_ENTRIES = 6000  # in all arguments of a call
 PATIENCE = 0.5  # seconds that one kernel may spend so, which is less than compiling it takes
 
 STAND_INS: dict[Any, Any] = {}  # for intrinsics, which have no Python of their own
+PUT_OFF: dict[Any, tuple[Any, ...]] = {}  # each kernel that ran as Python, and its first arguments
 
 
 def until_worth_compiling(kernel: Any) -> Any:
@@ -34,10 +37,12 @@ def until_worth_compiling(kernel: Any) -> Any:
 
     def choose(*arguments: Any) -> Callable[..., Any]:
         """numba asks this when it has no code for the arguments, and calls what it returns."""
-        stored = getattr(kernel._cache, "_cache_file", None)
-        cached = stored is not None and not spent and stored._load_index()
-        if cached or spent >= PATIENCE or _entries(arguments) > MOST_ENTRIES:
+        if not spent and kernel_cache.holds(kernel):
             return compile_for(*arguments)
+        if spent >= PATIENCE or _entries(arguments) > MOST_ENTRIES:
+            with compiling.shared(kernel):
+                return compile_for(*arguments)
+        PUT_OFF.setdefault(kernel, arguments)
         return interpret
 
     kernel._compile_for_args = choose

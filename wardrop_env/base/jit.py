@@ -15,7 +15,8 @@ import numpy as np
 from numba import extending
 from numba.core import cgutils
 
-from wardrop_env.base import interpreting, sources
+from wardrop_env.base import compiling, interpreting
+from wardrop_env.base.kernel_cache import KernelCache
 
 _F = TypeVar("_F", bound=Callable[..., Any])
 
@@ -33,13 +34,11 @@ def is_ours(code: Any) -> bool:
 
 
 def _cached(compiled: Any, function: Any) -> Any:
-    """Keep our own compiled code on disk. numba would stamp it with the kernel's file alone, and
-    so miss a change to a helper or constant from another. What a user's kernel reads cannot be
-    known, so it is compiled in each process."""
+    """Keep our own compiled code on disk. What a user's kernel reads cannot be known, so it is
+    compiled in each process."""
     if is_ours(function):
-        with suppress(RuntimeError):  # numba found no writable folder
-            compiled.enable_caching()
-            compiled._cache._cache_file._source_stamp = sources.stamp(function.__module__)
+        with suppress(RuntimeError, OSError):  # its source is in no file
+            compiled._cache = KernelCache(function)
     return compiled
 
 
@@ -51,6 +50,13 @@ def kernel(function: _F) -> _F:
 def lean(function: _F) -> _F:
     """Compile a function that allocates nothing, and so need not count references."""
     return cast(_F, _cached(_njit(function, **_KERNEL, _nrt=False), function))
+
+
+def inner(function: _F) -> _F:
+    """Like `lean`, for a function that only kernels call. A way in from Python can take longer to
+    compile than the function itself."""
+    compiled = _njit(function, **_KERNEL, _nrt=False, no_cpython_wrapper=True)
+    return cast(_F, _cached(compiled, function))
 
 
 def light(function: _F) -> _F:
@@ -177,6 +183,7 @@ def flat(array: Any) -> Any:
     return window(array, 0, (array.size,))
 
 
+compiling.listen()
 interpreting.STAND_INS |= {
     window: interpreting.window,
     atomic: interpreting.atomic,

@@ -16,6 +16,18 @@ def new_bar(label: str, total: float, **options: Any) -> Any:
     return tqdm(desc=label, total=total, leave=False, ncols=columns - 1, nrows=rows, **options)
 
 
+def on_a_terminal() -> bool:
+    return sys.stderr is not None and sys.stderr.isatty()
+
+
+def tell(line: str) -> None:
+    """Say something on a terminal, above any bar."""
+    if on_a_terminal():
+        from tqdm import tqdm
+
+        tqdm.write(line, file=sys.stderr)
+
+
 class Progress:
     """A context manager; call `update` with the amount done so far."""
 
@@ -24,7 +36,7 @@ class Progress:
         self._bar: Any = None
 
     def __enter__(self) -> Self:
-        if sys.stderr is not None and sys.stderr.isatty():  # elsewhere, tqdm is not even imported
+        if on_a_terminal():  # elsewhere, tqdm is not even imported
             self._bar = new_bar(self._label, self._total, delay=_DELAY, bar_format=_FORMAT)
         return self
 

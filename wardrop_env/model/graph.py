@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from wardrop_env.base.arrays import Floats, Indices, Ints, Mask, offsets
-from wardrop_env.base.jit import inline, int64, kernel, lean
+from wardrop_env.base.jit import inline, inner, int64, kernel
 
 
 class Graph(NamedTuple):
@@ -73,7 +73,7 @@ def pop(keys: Floats, items: Ints, size: int) -> int:
     return size - 1
 
 
-@lean
+@inner
 def grow(tree: Tree, graph: Graph, costs: Floats, root: int, order: Indices, known: int) -> int:
     """Grow the tree from `root`, list the nodes it scanned in `order`, and return their number.
 
@@ -88,7 +88,7 @@ def grow(tree: Tree, graph: Graph, costs: Floats, root: int, order: Indices, kno
     size = push(keys, items, int64(0), 0.0, root) if known == 0 else 0
     for step in range(known):
         scanned[order[step]] = 1
-        size = _scan(tree, graph, costs, order[step], size, False)
+        size = _scan(tree, graph, costs, order[step], size, np.bool_(False))
     mended = 0
     while size:
         reached, node = keys[1], items[1]
@@ -96,7 +96,7 @@ def grow(tree: Tree, graph: Graph, costs: Floats, root: int, order: Indices, kno
         if reached == distance[node]:
             scanned[node], scanned[len(distance) + mended] = 2, node
             mended += 1
-            size = _scan(tree, graph, costs, np.uint32(node), size, True)
+            size = _scan(tree, graph, costs, np.uint32(node), size, np.bool_(True))
     count = 0
     for step in range(known):
         order[count] = order[step]
@@ -107,7 +107,7 @@ def grow(tree: Tree, graph: Graph, costs: Floats, root: int, order: Indices, kno
 
 
 @inline
-def _scan(tree: Tree, graph: Graph, costs: Floats, node: Any, size: int, queue_all: bool) -> int:
+def _scan(tree: Tree, graph: Graph, costs: Floats, node: Any, size: int, queue_all: Any) -> int:
     reached = tree.distance[node]
     for i in range(graph.first_out[node], graph.first_out[node + np.uint32(1)]):
         edge = graph.out_edges[i]

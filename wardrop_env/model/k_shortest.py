@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wardrop_env.base.arrays import Floats, Indices, Ints
-from wardrop_env.base.jit import int64, kernel, lean, light
+from wardrop_env.base.jit import inner, int64, kernel, light, view
 from wardrop_env.model.graph import Graph, Tree, grow, new_tree, pop, push
 from wardrop_env.model.pairs import Grouping, Pairs, search_in_groups
 from wardrop_env.model.paths import PathList, with_room
@@ -29,6 +29,7 @@ class _Search(NamedTuple):
     detour: Tree
     seen: Ints  # (nodes,) stamps: equal to the current one where reached, negated where barred
     closed: Ints  # (edges,) the current stamp where the detour may not begin
+    pocketed: Ints  # (nodes,) the current stamp where `_cut_off` has been
 
 
 def k_shortest(graph: Graph, pairs: Pairs, costs: Floats, k: int, all_up_to: int = 0) -> PathList:
@@ -47,10 +48,10 @@ def _search(
     graph: Graph, backward: Graph, pairs: Pairs, group: Ints, costs: Floats, k: int, all_up_to: int
 ) -> tuple:
     nodes = len(graph.through)
-    seen, closed = np.zeros(nodes, np.int64), np.zeros(len(costs), np.int64)
-    s = _Search(graph, backward, costs, new_tree(graph), new_tree(graph), seen, closed)
+    seen, pocketed = np.zeros(nodes, np.int64), np.zeros(nodes, np.int64)
+    closed = np.zeros(len(costs), np.int64)
+    s = _Search(graph, backward, costs, new_tree(graph), new_tree(graph), seen, closed, pocketed)
     order = np.empty(nodes, np.uint32)
-    wanted = max(k, all_up_to + 1)
     served, sizes, edges = np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0, np.uint32)
     candidates, store = np.empty(4, np.int64), np.empty(nodes, np.uint32)
     keys, items, taken = np.empty(2), np.empty(2, np.int64), np.empty(0, np.int64)
@@ -64,7 +65,8 @@ def _search(
         candidates[_PARENT], candidates[_SHARED], candidates[_START] = -1, 0, -1
         waiting = push(keys, items, int64(0), 0.0, int64(0))
         made, stored, count = int64(1), int64(0), int64(0)
-        while waiting and count < wanted:
+        proven = 1  # the pair has at least so many paths
+        while waiting and (count < k or max(count, proven) <= all_up_to):
             c = items[1]
             waiting = pop(keys, items, waiting)
             stamp += 1
@@ -81,8 +83,11 @@ def _search(
             room = made + candidates[4 * c + _SIZE] + 2
             candidates = with_room(candidates, 4 * room)
             keys, items = with_room(keys, room), with_room(items, room)
-            made, waiting = _branch(s, candidates, store, c, made, keys, items, waiting, stamp)
-        for c in taken[: count if count <= all_up_to else min(count, k)]:
+            made, waiting, more = _branch(
+                s, candidates, store, c, made, keys, items, waiting, stamp
+            )
+            proven += more
+        for c in taken[: count if max(count, proven) <= all_up_to else min(count, k)]:
             start, size = candidates[4 * c + _START], candidates[4 * c + _SIZE]
             served, sizes = with_room(served, found + 1), with_room(sizes, found + 1)
             edges = with_room(edges, end + size)
@@ -93,7 +98,7 @@ def _search(
     return served[:found], sizes[:found], edges[:end]
 
 
-@lean
+@inner
 def _branch(
     s: _Search,
     candidates: Ints,
@@ -104,20 +109,27 @@ def _branch(
     items: Ints,
     waiting: int,
     stamp: int,
-) -> tuple[int, int]:
-    """Queue a candidate for each node where a further path can leave the path `parent`."""
+) -> tuple[int, int, int]:
+    """Queue a candidate for each node where a further path can leave the path `parent`.
+
+    The last result counts new paths that need no search to be sure of: the tree's way on from a
+    node that is nearer to the goal than all those behind it cannot come back to them.
+    """
+    nearest, proven = np.inf, 0
     graph, start, so_far = s.graph, candidates[4 * parent + _START], 0.0
     for shared in range(candidates[4 * parent + _SIZE]):
         own = store[start + shared]
         node = graph.tails[own]
         s.seen[node] = -stamp
-        bound = np.inf
+        bound, nearest = np.inf, min(nearest, s.target.distance[node])
         if shared >= candidates[4 * parent + _SHARED]:
             for edge in graph.out_edges[graph.first_out[node] : graph.first_out[node + 1]]:
                 head = graph.heads[edge]
                 open_ = graph.through[head] or s.target.via[head] < 0
                 if edge != own and s.seen[head] != -stamp and open_:
                     bound = min(bound, so_far + s.costs[edge] + s.target.distance[head])
+                    onward = s.costs[edge] < np.inf and s.target.distance[head] < nearest
+                    proven += onward and shared > candidates[4 * parent + _SHARED]
         if bound < np.inf:
             row = 4 * made
             candidates[row + _PARENT], candidates[row + _SHARED] = parent, shared
@@ -125,10 +137,10 @@ def _branch(
             waiting = push(keys, items, waiting, bound, made)
             made += 1
         so_far += s.costs[own]
-    return made, waiting
+    return made, waiting, proven
 
 
-@lean
+@inner
 def _resolve(
     s: _Search,
     candidates: Ints,
@@ -164,12 +176,12 @@ def _resolve(
     return so_far + s.detour.distance[goal]
 
 
-@lean
+@view
 def _cut_off(s: _Search, fork: int, goal: int, stamp: int) -> bool:
     """Whether the goal lies in a small pocket that the fork cannot enter. That is common, as
     zones hang on few edges, and A* would search the whole network to find it out."""
     pocket, size, done = s.detour.heap_items, 1, 0
-    pocket[0] = goal
+    pocket[0], s.pocketed[goal] = goal, stamp
     while done < size:
         node = pocket[done]
         done += 1
@@ -180,18 +192,15 @@ def _cut_off(s: _Search, fork: int, goal: int, stamp: int) -> bool:
                 if s.closed[edge] != stamp:
                     return False
             elif s.graph.through[tail] and s.seen[tail] != -stamp:
-                new = True
-                for i in range(size):
-                    new &= pocket[i] != tail
-                if new:
-                    pocket[size] = tail
+                if s.pocketed[tail] != stamp:
+                    pocket[size], s.pocketed[tail] = tail, stamp
                     size += 1
                 if size > _POCKET:
                     return False
     return True
 
 
-@lean
+@view
 def _a_star(s: _Search, fork: int, goal: int, stamp: int) -> bool:
     graph, (distance, via, _, keys, items) = s.graph, s.detour
     distance[fork] = 0.0

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wardrop_env.base.arrays import Floats, Indices, Ints
-from wardrop_env.base.jit import inline, kernel, lean, light, view, window
+from wardrop_env.base.jit import inner, int64, kernel, lean, light, view, window
 from wardrop_env.costs.table import CostTable, evaluate
 from wardrop_env.model.paths import PathSet
 
@@ -58,7 +58,7 @@ def _edges(s: _State, path: int) -> Indices:
     return window(s.paths.edges, start, (s.paths.start[np.uint64(path + 1)] - start,))
 
 
-@inline
+@view
 def _shift(s: _State, source: int, target: int) -> None:
     """Move flow from one path to another by a Newton step, cut back if it overshoots."""
     for edge in _edges(s, target):
@@ -90,7 +90,7 @@ def _shift(s: _State, source: int, target: int) -> None:
         for i in range(count):
             edge, sign = s.changed[i], 1.0 if i < losing else -1.0
             s.loads[edge] = max(s.loads[edge] - sign * (step - moved), 0.0)
-            s.costs[edge], s.slopes[edge], _ = evaluate(s.table, edge, s.loads[edge])
+            s.costs[edge], s.slopes[edge], _ = evaluate(s.table, int64(edge), s.loads[edge])
             left += sign * s.costs[edge]
         moved = step
         if left >= -0.5 * excess - 8 * _ROUNDING * size:
@@ -100,7 +100,7 @@ def _shift(s: _State, source: int, target: int) -> None:
     s.path_flows[target] += moved
 
 
-@inline
+@view
 def _balance(s: _State, pair: int, negligible: float) -> float:
     """Shift a pair's flow towards its cheapest path. Return its excess cost beforehand."""
     first, beyond = s.paths.first[pair], s.paths.first[pair + 1]
@@ -122,7 +122,7 @@ def _balance(s: _State, pair: int, negligible: float) -> float:
     return excess
 
 
-@lean
+@inner
 def _sweep(s: _State, pairs: Ints, negligible: float, excess: Floats) -> float:
     total = 0.0
     for i in range(len(pairs)):

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wardrop_env.base.arrays import Floats, Indices
-from wardrop_env.base.jit import inline, lean, light, window
+from wardrop_env.base.jit import inline, int64, lean, light, window
 from wardrop_env.model import Game
 
 
@@ -40,7 +40,7 @@ def edge_flows(game: Game, path_flows: Floats) -> Floats:
     return values[: len(game.edges)]
 
 
-# Each stage is written for any number of runs, and called with a literal 1 for a single run,
+# Each stage is written for any number of runs, and called with a constant 1 for a single run,
 # which lets the compiler drop the inner loop.
 
 
@@ -49,7 +49,9 @@ def edge_flows(game: Game, path_flows: Floats) -> Floats:
 def deposit(loads: Floats, slots: Slots, shares: Floats) -> None:
     """Add the flow of `shares`, of shape (slots, runs), to the coming round."""
     if loads.shape[1] == 1:
-        _deposit(window(loads, 0, (len(loads), 1)), slots, window(shares, 0, (len(shares), 1)), 1)
+        _deposit(
+            window(loads, 0, (len(loads), 1)), slots, window(shares, 0, (len(shares), 1)), int64(1)
+        )
     else:
         _deposit(loads, slots, shares, loads.shape[1])
 
@@ -69,7 +71,7 @@ def withdraw(felt: Floats, slots: Slots, costs: Floats, start: int, stop: int) -
     """Write what a range of slots sees into `costs`, of shape (slots, runs)."""
     if felt.shape[1] == 1:
         single = window(felt, 0, (len(felt), 1))
-        _withdraw(single, slots, window(costs, 0, (len(costs), 1)), start, stop, 1)
+        _withdraw(single, slots, window(costs, 0, (len(costs), 1)), start, stop, int64(1))
     else:
         _withdraw(felt, slots, costs, start, stop, felt.shape[1])
 
@@ -87,7 +89,7 @@ def _withdraw(felt: Floats, slots: Slots, costs: Floats, start: int, stop: int, 
 def push_down(joins: Indices, values: Floats) -> None:
     """Add what is on each joined segment to the edges that it is made of."""
     if values.shape[1] == 1:
-        _push_down(joins, window(values, 0, (len(values), 1)), 1)
+        _push_down(joins, window(values, 0, (len(values), 1)), int64(1))
     else:
         _push_down(joins, values, values.shape[1])
 
@@ -108,7 +110,7 @@ def _push_down(joins: Indices, values: Floats, runs: int) -> None:
 def add_up(joins: Indices, values: Floats) -> None:
     """Give each joined segment the sum of its edges' values."""
     if values.shape[1] == 1:
-        _add_up(joins, window(values, 0, (len(values), 1)), 1)
+        _add_up(joins, window(values, 0, (len(values), 1)), int64(1))
     else:
         _add_up(joins, values, values.shape[1])
 

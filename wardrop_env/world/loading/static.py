@@ -7,7 +7,7 @@ import numpy as np
 
 from wardrop_env.base import memory
 from wardrop_env.base.arrays import Floats, Indices, Ints, Keys, owners
-from wardrop_env.base.jit import call, flat, inline, lean, light, view, window
+from wardrop_env.base.jit import call, flat, inline, int64, lean, light, view, window
 from wardrop_env.costs.table import evaluate, piece_at, quartic
 from wardrop_env.model import Game
 from wardrop_env.model.nash import BestReplies
@@ -142,8 +142,8 @@ def _price_all(network: Network, roads: Roads, now: Conditions) -> None:
         push_down(network.joins, window(roads.loads, layer * segments * runs, (segments, runs)))
     for i in range(len(totals)):
         totals[i] = 0.0
-    if runs == 1:  # the literal lets the compiler drop the inner loops
-        _price(network, roads, now, 1)
+    if runs == 1:  # the constant lets the compiler drop the inner loops
+        _price(network, roads, now, int64(1))
     else:
         _price(network, roads, now, runs)
     flows, costs, noisy = flat(roads.flows), flat(roads.costs), flat(roads.noisy)
