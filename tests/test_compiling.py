@@ -1,9 +1,11 @@
-"""No stale kernel runs."""
+"""Compiling: no stale kernel runs, and nobody waits longer than needed."""
 
 import os
 import shutil
+from contextlib import suppress
 
-from support import ROOT, output_of
+import psutil
+from support import ROOT, output_of, python
 
 OURS = """
 import numpy as np
@@ -91,3 +93,99 @@ def test_a_tiny_game_plays_uncompiled_and_gives_the_same_bits(tmp_path):
     compiled, numbers = output_of("-c", TINY, 6000, env=fresh).splitlines()
     assert compiled == "[]"
     assert numbers == output_of("-c", TINY, -1).splitlines()[1]
+
+
+def fresh(folder, threads=1):
+    return os.environ | {"NUMBA_CACHE_DIR": str(folder), "WARDROP_THREADS": str(threads)}
+
+
+TWO_TYPES = """
+import gc
+import numpy as np
+from wardrop_env.model.paths import with_room
+print([with_room(np.ones(1, kind), 2).dtype.name for kind in "id"], gc.isenabled())
+print(sum(with_room.stats.cache_hits.values()))
+"""
+RIGHT = "['int32', 'float64'] True"
+ON_A_TERMINAL = """
+import io, sys
+class Terminal(io.TextIOWrapper):
+    isatty = lambda self: True
+sys.stderr = Terminal(sys.stderr.detach())
+"""
+READ_ONLY = """
+import tempfile
+def refuse(**_):
+    raise PermissionError
+tempfile.TemporaryFile = refuse  # numba's test of a folder; permissions would not bind root
+"""
+
+
+def test_a_terminal_is_told_once_and_only_while_there_is_no_cache(tmp_path):
+    told = [python("-c", ON_A_TERMINAL + TWO_TYPES, env=fresh(tmp_path)).stderr for _ in "ab"]
+    assert told[0].count("wardrop: compiling") == 1
+    assert told[1] == ""
+
+
+def test_a_cache_that_cannot_be_written_to_is_still_read(tmp_path):
+    unkept = python("-c", READ_ONLY + TWO_TYPES, env=fresh(tmp_path))
+    assert (unkept.stdout.splitlines(), unkept.stderr) == ([RIGHT, "0"], "")
+    assert not list(tmp_path.rglob("*.nbc"))
+    output_of("-c", TWO_TYPES, env=fresh(tmp_path))
+    assert output_of("-c", READ_ONLY + TWO_TYPES, env=fresh(tmp_path)).splitlines() == [RIGHT, "2"]
+
+
+def test_code_that_another_process_filed_under_the_same_number_is_not_run(tmp_path):
+    output_of("-c", TWO_TYPES, env=fresh(tmp_path))
+    shutil.copy(*sorted(tmp_path.rglob("*with_room*.nbc")))
+    assert output_of("-c", TWO_TYPES, env=fresh(tmp_path)).splitlines() == [RIGHT, "1"]
+
+
+HELPED = """
+import os, sys, time
+import numpy as np, psutil
+from wardrop_env.base import kernel_cache
+from wardrop_env.model.paths import PathSet
+from wardrop_env.world.learning import gather
+
+PathSet.of([[(0,)]]).sums(np.ones(10_000))
+print(*(child.pid for child in psutil.Process().children()), flush=True)
+if sys.argv[1] == "killed":
+    while psutil.Process().children() and not kernel_cache.holds(gather):
+        time.sleep(0.05)
+    print(kernel_cache.holds(gather), flush=True)
+    psutil.Process().kill()
+"""
+
+
+def test_a_second_process_compiles_ahead_and_ends_with_the_first(tmp_path):
+    (script := tmp_path / "unguarded.py").write_text(HELPED)
+    assert output_of(script, "ends", env=fresh(tmp_path / "a", threads=1)) == "\n"
+    assert not psutil.pid_exists(int(output_of(script, "ends", env=fresh(tmp_path / "b", 2))))
+
+    helper, ahead = python(script, "killed", env=fresh(tmp_path / "c", 2)).stdout.split()
+    assert ahead == "True"
+    with suppress(psutil.NoSuchProcess):
+        while psutil.Process(int(helper)).status() != psutil.STATUS_ZOMBIE:
+            pass
+    assert not list((tmp_path / "c").rglob("k_shortest*.nbc")), "it went on alone"
+
+
+UNCOMPILED = """
+import gc, importlib, pkgutil
+import wardrop_env
+from wardrop_env.base.kernel_cache import KernelCache, holds
+from wardrop_env.cli.compile import compile_all
+
+compile_all()
+for found in pkgutil.walk_packages(wardrop_env.__path__, "wardrop_env."):
+    source = found.module_finder.find_spec(found.name).loader.get_source(found.name)
+    if "base.jit import" in source and "import jax" not in source:
+        importlib.import_module(found.name)
+kernels = [k for k in gc.get_objects() if type(k).__name__ == "CPUDispatcher"]
+print([k.__qualname__ for k in kernels if isinstance(k._cache, KernelCache) and not holds(k)])
+"""
+
+
+def test_the_command_compiles_every_kernel():
+    assert output_of("-c", UNCOMPILED).splitlines()[-1] == "[]"

@@ -5,6 +5,7 @@ import sys
 import typer
 
 from wardrop_env.cli import bench, control, estimate, games, output, play, run, solve, train
+from wardrop_env.cli.compile import compile_all
 from wardrop_env.cli.train_controller import controller
 
 app = typer.Typer(
@@ -23,6 +24,7 @@ app.command()(control.control)
 app.command()(bench.bench)
 app.command()(estimate.estimate)
 app.command()(play.play)
+app.command("compile")(compile_all)
 train.app.command()(controller)
 app.add_typer(train.app, name="train")
 
