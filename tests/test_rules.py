@@ -242,3 +242,31 @@ def test_a_users_rule_mixes_with_compiled_ones(drivers):
     )
     compiled = wardrop.simulate("five_players", agents.Hedge(), 50, **setting)
     np.testing.assert_allclose(mixed.strategies, compiled.strategies, atol=1e-12)
+
+
+class Extrapolating(agents.Rule):
+    """`OptimisticHedge(1, 0)` in NumPy. It spoils its strategy and keeps what it has seen."""
+
+    def update(self, strategy, last, seen):
+        if last is not None:
+            np.testing.assert_allclose(last.cost, (last.played * last.path_costs).sum(axis=1))
+        strategy *= np.exp((0 if last is None else last.path_costs) - 2 * seen.path_costs)
+        return strategy / strategy.sum(axis=1, keepdims=True), seen
+
+
+@pytest.mark.parametrize("drivers", [None, 40, 150_000])
+@pytest.mark.parametrize("record", [(), "flows"])
+def test_a_numpy_rule_may_keep_what_it_sees_and_plays_as_its_compiled_twin(drivers, record):
+    def play(rule):
+        groups = [
+            wardrop.Group("a", 0.4, rule),
+            wardrop.Group("b", 0.3, agents.Hedge()),
+            wardrop.Group("c", 0.3, rule, joins=4),
+        ]
+        rounds = 6 if drivers == 150_000 else 60
+        more = {"drivers": drivers, "noise": 0.1, "runs": 2, "seed": 0, "record": record}
+        return wardrop.simulate("five_players", None, rounds, groups=groups, **more)
+
+    own, twin = play(Extrapolating()), play(agents.OptimisticHedge(1, 0))
+    np.testing.assert_allclose(own.strategies, twin.strategies, atol=1e-8)
+    np.testing.assert_allclose(own.total_cost, twin.total_cost, rtol=1e-8)

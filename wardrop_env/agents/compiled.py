@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numba
 import numpy as np
 
-from wardrop_env.agents.rule import ROUNDING, SLACK, Rule, Seen
+from wardrop_env.agents.rule import Rule, Seen, accept
 from wardrop_env.base import jit
 from wardrop_env.base.arrays import Floats, Indices, Keys
 from wardrop_env.base.random import OWN_USE, fold
@@ -88,7 +88,7 @@ class CompiledRule(Rule):
 
 @cache
 def _watched(kernel: Any, name: str) -> Any:
-    """A user's kernel, followed by the check that `rule.on_simplex` makes for NumPy rules."""
+    """A user's kernel, followed by the check that NumPy rules get too."""
     update = jit.guarded(kernel)
     message = (
         f"the kernel of {name} left a strategy that is not numbers of at least 0 that sum to 1"
@@ -96,27 +96,10 @@ def _watched(kernel: Any, name: str) -> Any:
 
     def watched(strategy: Floats, state: Floats, seen: Round, parameters: Floats) -> None:
         update(strategy, state, seen, parameters)
-        if not _rescaled(strategy):
+        if not accept(strategy.copy(), strategy):
             raise ValueError(message)
 
     return jit.guarded(watched)
-
-
-@jit.kernel
-def _rescaled(strategy: Floats) -> bool:
-    """Remove the rounding errors of each column, and say whether they were no more than that."""
-    (paths, players), wrong = strategy.shape, 0
-    sums = np.zeros(players)
-    for k in range(paths):
-        for i in range(players):
-            wrong += not strategy[k, i] >= -ROUNDING
-            sums[i] += strategy[k, i]
-    for i in range(players):
-        wrong += not abs(sums[i] - 1) <= SLACK
-    for k in range(paths):
-        for i in range(players):
-            strategy[k, i] = max(strategy[k, i], 0.0) / sums[i]
-    return wrong == 0
 
 
 def out_of_bounds(rules: Iterable[Rule]) -> ValueError:

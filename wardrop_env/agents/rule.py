@@ -8,6 +8,7 @@ import numpy as np
 
 from wardrop_env.base import checks, random
 from wardrop_env.base.arrays import Floats, Ints, Keys, Mask
+from wardrop_env.base.jit import kernel, light
 
 FEEDBACK = ("bandit", "semi_bandit", "full")  # each level includes those before it
 ROUNDING, SLACK = 1e-12, 1e-6  # how far a share may be below 0, and a strategy's sum from 1
@@ -33,7 +34,8 @@ class Seen:
         self, t: int, played: Floats, choice: Ints | None, cost: Floats, keys: Keys, **more: Any
     ) -> None:
         self.t, self.played, self.choice, self.cost, self.keys = t, played, choice, cost, keys
-        self.__dict__.update(more)
+        for name in more:
+            setattr(self, name, more[name])
 
     @classmethod
     def by(
@@ -48,12 +50,12 @@ class Seen:
         edges: tuple[Floats, Mask] | None,
     ) -> "Seen":
         """As much of a round as the feedback of `rule` allows."""
-        more: dict[str, Any] = {}
+        seen: Any = cls(t, played, choice, cost, keys)
         if rule.feedback == "full":
-            more = {"path_costs": path_costs}
+            seen.path_costs = path_costs
         elif rule.feedback == "semi_bandit" and edges is not None:
-            more = {"edge_costs": edges[0], "incidence": edges[1]}
-        return cls(t, played, choice, cost, keys, **more)
+            seen.edge_costs, seen.incidence = edges
+        return seen
 
     def __getattr__(self, name: str) -> Any:
         levels = {"edge_costs": "semi_bandit", "incidence": "semi_bandit", "path_costs": "full"}
@@ -139,12 +141,35 @@ def check_rule(rule: Any, drivers: bool, feedback: str | None) -> Rule:
     return rule
 
 
-def checked_update(rule: Rule, strategy: Floats, state: Any, seen: Seen) -> tuple[Floats, Any]:
-    """One update, with a clear error if the rule leaves the simplex."""
+def checked_update(rule: Rule, strategy: Floats, state: Any, seen: Seen, out: Floats) -> Any:
+    """One update, with a clear error if the rule leaves the simplex. It writes the next strategy
+    to `out`, which is in Fortran order, and returns the next state."""
     result = rule.update(strategy, state, seen)
     if not isinstance(result, tuple) or len(result) != 2:
         raise ValueError(f"{rule.name}.update must return (strategy, state)")
-    return on_simplex(result[0], strategy.shape, f"{rule.name} in round {seen.t}"), result[1]
+    given = np.asarray(result[0], np.float64, "F")
+    if given.shape != out.shape or not accept(given.T, out.T):
+        out[:] = on_simplex(given, out.shape, f"{rule.name} in round {seen.t}")  # says what is off
+    return result[1]
+
+
+@light
+@kernel
+def accept(given: Floats, out: Floats) -> bool:
+    """`on_simplex` for every round: if the columns of `given` are strategies but for rounding
+    errors, write them to `out` without those. Return whether they were."""
+    (paths, players), wrong = given.shape, 0
+    sums = np.zeros(players)
+    for k in range(paths):
+        for i in range(players):
+            wrong += not given[k, i] >= -ROUNDING
+            sums[i] += given[k, i]
+    for i in range(players):
+        wrong += not abs(sums[i] - 1) <= SLACK
+    for k in range(0 if wrong else paths):
+        for i in range(players):
+            out[k, i] = max(given[k, i], 0.0) / sums[i]
+    return wrong == 0
 
 
 def on_simplex(strategy: Any, shape: tuple[int, ...], source: str) -> Floats:

@@ -117,7 +117,9 @@ class ArrayTeam:
             played, cost = rows[:, fields["split"]][:, :paths], -rewards[:, part.members].ravel()
             choice = played.argmax(axis=1) if self._drivers else None
             seen = Seen.by(self.rule, own_t, part.keys, played, choice, cost, path_costs, edges)
-            part.strategy, part.state = checked_update(self.rule, part.strategy, part.state, seen)
+            updated = np.empty(part.strategy.shape, order="F")
+            part.state = checked_update(self.rule, part.strategy, part.state, seen, updated)
+            part.strategy = updated
         self.t += 1
 
 

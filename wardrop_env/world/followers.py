@@ -1,24 +1,26 @@
 """Players who follow rules on listed paths."""
 
 from collections.abc import Callable, Mapping
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from wardrop_env.agents.compiled import CompiledRule, first_state, is_compiled, out_of_bounds
-from wardrop_env.agents.rule import Seen, checked_update, on_simplex
+from wardrop_env.agents.rule import on_simplex
 from wardrop_env.base import memory, random, threads
 from wardrop_env.base.arrays import Floats, Ints, Keys, aligned, offsets
+from wardrop_env.base.dispatch import code_for
 from wardrop_env.world import learning, rounds
 from wardrop_env.world.blocks import Kind, Layout
 from wardrop_env.world.conditions import Conditions
-from wardrop_env.world.learning import Blocks, Habits, Spare
+from wardrop_env.world.learning import Blocks, Habits, Spare, views_of
 from wardrop_env.world.loading.slots import deposit
 from wardrop_env.world.loading.static import Roads
 from wardrop_env.world.own_edges import OwnEdges
 from wardrop_env.world.players import Players, free_flow_costs
-from wardrop_env.world.rounds import Workload
+from wardrop_env.world.python_rules import PythonBlock
+from wardrop_env.world.rounds import Arrays, Workload
 from wardrop_env.world.start import Memory, Start
 
 _WORK_A_THREAD = 20_000  # strategy entries, at least
@@ -59,6 +61,7 @@ class Followers:
             self._incidence: dict[int, np.ndarray] = {}
 
         count = min(threads.count(), max(1, entries // _WORK_A_THREAD)) if parallel else 1
+        self._worth_waking = entries >= _WORK_FOR_WAKING
         starts = table[:, learning.STRATEGY_AT]
         self._cuts = starts.searchsorted([entries * i / count for i in range(count + 1)])
         size = int((starts[1:] - starts[:-1]).max())
@@ -71,12 +74,12 @@ class Followers:
         layout = self.layout
         table = np.zeros((len(layout.paths) + 1, learning.SLOT_AT + 1), dtype=np.int64)
         for number, kind in enumerate(layout.kinds):
-            rule, rows, address = kind.rule, 0, 0
+            rule, rows, full, address = kind.rule, 1, False, 0
             if isinstance(rule, CompiledRule) and is_compiled(rule):
                 uniform = np.full((1, kind.paths), 1 / kind.paths)
                 rows = np.shape(first_state(rule, uniform, uniform))[1]
-                address = rule.address()
-            row = (kind.paths, rows, rule.feedback == "full", address, number, kind.group)
+                full, address = rule.feedback == "full", rule.address()
+            row = (kind.paths, rows, full, address, number, kind.group)
             table[kind.blocks.start : kind.blocks.stop, : learning.LANES] = row
         lanes = table[:-1, learning.LANES] = np.diff(layout.first_player) * self.runs
         padding = -lanes * layout.paths % 8 * layout.players.drivers  # up to the next cache line
@@ -105,13 +108,6 @@ class Followers:
         )
         return FollowerState(habits, {})
 
-    def _block(self, habits: Habits, b: int) -> tuple[Floats, Floats]:
-        """Views of block b's strategy and compiled state, each with one row a lane."""
-        paths, rows, *_, lanes, _, _, strategy_at, state_at, _ = self.blocks.table[b].tolist()
-        strategy = habits.strategies[strategy_at : strategy_at + paths * lanes]
-        state = habits.states[state_at : state_at + rows * lanes]
-        return strategy.reshape(paths, lanes).T, state.reshape(rows, lanes).T
-
     def reset(self, state: FollowerState, keys: Keys, starts: Mapping[int, Start]) -> None:
         """Begin an episode. A group that is not in `starts` keeps what it has learnt."""
         layout, habits = self.layout, state.habits
@@ -131,7 +127,7 @@ class Followers:
         rule, compiled, layout, first = kind.rule, is_compiled(kind.rule), self.layout, None
         alike = compiled and start.strategies is None and not rule.knows_free_flow
         for b in kind.blocks:
-            strategy, own_state = self._block(state.habits, b)
+            strategy, own_state = views_of(self.blocks, state.habits, b)
             if not (alike and first):  # if all rows are alike, one serves all blocks
                 players = layout.players[layout.members(range(b, b + 1))[: 1 if alike else None]]
                 first = self._first(kind, players, 1 if alike else self.runs, start)
@@ -161,7 +157,7 @@ class Followers:
         """What a group's rule has learnt, in a world of one run."""
         layout, found = self.layout, []
         for kind in filter(lambda kind: kind.group == group, layout.kinds):
-            compiled = np.vstack([self._block(state.habits, b)[1] for b in kind.blocks])
+            compiled = np.vstack([views_of(self.blocks, state.habits, b)[1] for b in kind.blocks])
             numbers = layout.players.numbers[layout.members(kind.blocks)]
             found.append(Memory(numbers, state.in_python.get(kind.blocks.start, compiled)))
         return found
@@ -176,61 +172,73 @@ class Followers:
 
     def learn(self, state: FollowerState, roads: Roads, now: Conditions, t: int) -> None:
         """Update every player from round t, and let drivers choose for the next."""
-        blocks, habits, spare = self.blocks, state.habits, self.spares[0]
-        task = blocks, habits, roads.felt, now.learning
-        if len(habits.strategies) >= _WORK_FOR_WAKING:
-            self.on_threads(rounds.learn_share, *task, t)
-        elif len(self.in_python) < len(self.layout.kinds):
-            try:
-                learning.learn(*task, 0, len(blocks.table) - 1, t, spare)
-            except IndexError as error:
-                raise out_of_bounds(kind.rule for kind in self.layout.kinds) from error
-        for kind in self.in_python:
-            b = kind.blocks.start
-            if now.learning[kind.group]:
-                strategy, _ = self._block(habits, b)
-                seen = self._seen(habits, roads, kind, t, strategy)
-                strategy[:], state.in_python[b] = checked_update(
-                    kind.rule, strategy.copy(order="K"), state.in_python[b], seen
-                )
-            if blocks.drivers:
-                learning.act(blocks, habits, b, t + 1, spare)
+        task = self.blocks, state.habits, roads.felt, now.learning
+        if self._worth_waking:
+            self._on_threads(rounds.learn_share, *task, t)
+        else:
+            self._alone(learning.learn, *task, 0, len(self.blocks.table) - 1, t, self.spares[0])
+        if self.in_python:
+            self._python_part(state, roads, now)(t)
 
-    def on_threads(self, kernel: Callable[..., Any], *arguments: Any) -> None:
+    def play(self, state: FollowerState, a: Arrays, first: int, count: int, totals: Floats) -> None:
+        """`rounds.play`, which returns after each round if a rule is in Python."""
+        if not self.in_python:
+            self._on_threads(rounds.play, a, first, count, totals)
+            return
+        finish = self._python_part(state, a.roads, a.now)
+        alone = Workload.of(self._cuts[[0, -1]]), 0, self.spares[0]
+        play = code_for(rounds.play, a, first, 1, totals, *alone)
+        for t in range(first, first + count):
+            if self._worth_waking:
+                self._on_threads(rounds.play, a, t, 1, totals)
+            else:
+                self._alone(play, a, t, 1, totals, *alone)
+            finish(t)
+
+    def _python_part(
+        self, state: FollowerState, roads: Roads, now: Conditions
+    ) -> Callable[[int], None]:
+        """A function that does what the kernels leave undone of a round, until `now` changes."""
+        blocks, (habits, states), spare = self.blocks, state, self.spares[0]
+        waiting = [
+            PythonBlock(kind, blocks, habits, partial(self._edges, roads, kind))
+            for kind in self.in_python
+            if now.learning[kind.group]
+        ]
+        # A compiled block between those of Python rules merely draws the same paths again.
+        drawing = blocks, habits, self.in_python[0].blocks.start, self.in_python[-1].blocks.stop
+        act = code_for(learning.act_all, *drawing, 1, spare) if blocks.drivers else None
+
+        def finish(t: int) -> None:
+            for block in waiting:
+                states[block.number] = block.update(states[block.number], t)
+            if act:
+                act(*drawing, t + 1, spare)
+
+        return finish
+
+    def _alone(self, kernel: Callable[..., Any], *arguments: Any) -> None:
+        """Call a kernel in which rules update."""
+        try:
+            kernel(*arguments)
+        except IndexError as error:
+            raise out_of_bounds(kind.rule for kind in self.layout.kinds) from error
+
+    def _on_threads(self, kernel: Callable[..., Any], *arguments: Any) -> None:
         """Call a kernel of `rounds` on each thread."""
         work = Workload.of(self._cuts)
 
         def take_part(thread: int) -> None:
             try:
-                kernel(*arguments, work, thread, self.spares[thread])
+                self._alone(kernel, *arguments, work, thread, self.spares[thread])
             except BaseException:
                 work.release()  # or the others would wait for this one's blocks for ever
                 raise
 
         try:
             threads.spread(take_part, range(len(self.spares)))
-        except IndexError as error:
-            raise out_of_bounds(kind.rule for kind in self.layout.kinds) from error
         finally:  # after Ctrl-C, thread 0 may never have begun
             work.release()
-
-    def _seen(self, habits: Habits, roads: Roads, kind: Kind, t: int, strategy: Floats) -> Seen:
-        blocks, b, (lanes, paths) = self.blocks, kind.blocks.start, strategy.shape
-        lane, _, _, slot = blocks.table[b, learning.LANE_AT :].tolist()
-        wanted = blocks.drivers and kind.rule.feedback == "full"
-        path_costs, cost = np.empty((paths * wanted, lanes)), np.empty(lanes)
-        learning.show(blocks, habits, roads.felt, b, path_costs, cost)
-        if blocks.drivers:
-            choice = habits.choices[lane : lane + lanes].astype(np.int64)
-            played = (np.arange(paths)[:, None] == choice).T.astype(np.float64)
-        else:
-            choice, played = None, strategy.copy(order="K")
-            path_costs = habits.costs[slot : slot + paths * lanes // self.runs].reshape(
-                paths, lanes
-            )
-        edges = self._edges(roads, kind, played) if kind.rule.feedback == "semi_bandit" else None
-        keys, own_t = habits.keys[lane : lane + lanes], t + int(habits.lags[kind.group])
-        return Seen.by(kind.rule, own_t, keys, played, choice, cost, path_costs.T, edges)
 
     def _edges(self, roads: Roads, kind: Kind, played: Floats) -> tuple[Floats, np.ndarray]:
         layout, b, runs = self.layout, kind.blocks.start, self.runs

@@ -47,6 +47,15 @@ class Spare(NamedTuple):
     words: Keys
 
 
+def views_of(blocks: Blocks, habits: Habits, b: int) -> tuple[Floats, Floats]:
+    """Outside kernels, block b's strategy and state, each with one row a lane."""
+    row = blocks.table[b].tolist()
+    paths, rows, lanes = row[PATHS], row[ROWS], row[LANES]
+    strategy = habits.strategies[row[STRATEGY_AT] : row[STRATEGY_AT] + paths * lanes]
+    state = habits.states[row[STATE_AT] : row[STATE_AT] + rows * lanes]
+    return strategy.reshape(paths, lanes).T, state.reshape(rows, lanes).T
+
+
 @view
 def shares_of(blocks: Blocks, habits: Habits) -> Floats:
     """(slots, runs) what the players put on each slot in the coming round."""
@@ -176,14 +185,6 @@ def _show(
 
 @light
 @lean
-def show(
-    blocks: Blocks, habits: Habits, felt: Floats, b: int, path_costs: Floats, cost: Floats
-) -> None:
-    _show(blocks, habits, felt, b, path_costs, cost)
-
-
-@light
-@lean
 def learn(
     blocks: Blocks,
     habits: Habits,
@@ -194,30 +195,26 @@ def learn(
     t: int,
     spare: Spare,
 ) -> None:
-    """After round t, let a range of blocks update and act again, except those of Python rules."""
+    """After round t, let a range of blocks update and act again. One whose rule is in Python only
+    gets its feedback: the costs of its slots, and each lane's own in its one row of state."""
     table, count = blocks.table, blocks.parameters.shape[1]
     for b in range(start, stop):
-        if table[b, ADDRESS] == 0:
-            continue
+        paths, lanes, at = table[b, PATHS], table[b, LANES], table[b, LANE_AT]
+        address, full = table[b, ADDRESS], table[b, FULL]
         if learning[table[b, GROUP]]:
-            paths, lanes, at, full = (
-                table[b, PATHS],
-                table[b, LANES],
-                table[b, LANE_AT],
-                table[b, FULL],
-            )
-            path_costs = window(spare.numbers, 0, (paths if full else 0, lanes))
-            cost = window(spare.numbers, 0, (0 if full else lanes,))
-            _show(blocks, habits, felt, b, path_costs, cost)
-            if full and not blocks.drivers:
-                path_costs = _slots_of(blocks, habits.costs, b)
-            choices = window(habits.choices, at, (lanes if blocks.drivers else 0,))
-            own_t, keys = t + habits.lags[table[b, GROUP]], window(habits.keys, at, (lanes,))
-            seen = Round(own_t, path_costs, cost, choices, keys)
             state = window(habits.states, table[b, STATE_AT], (table[b, ROWS], lanes))
-            parameters = window(blocks.parameters, table[b, KIND] * count, (count,))
-            call(table[b, ADDRESS], (_strategy_of(blocks, habits, b), state, seen, parameters))
-        if blocks.drivers:
+            path_costs = window(spare.numbers, 0, (paths if full else 0, lanes))
+            cost = window(spare.numbers, 0, (0 if full else lanes,)) if address else flat(state)
+            _show(blocks, habits, felt, b, path_costs, cost)
+            if address:
+                if full and not blocks.drivers:
+                    path_costs = _slots_of(blocks, habits.costs, b)
+                choices = window(habits.choices, at, (lanes if blocks.drivers else 0,))
+                own_t, keys = t + habits.lags[table[b, GROUP]], window(habits.keys, at, (lanes,))
+                seen = Round(own_t, path_costs, cost, choices, keys)
+                parameters = window(blocks.parameters, table[b, KIND] * count, (count,))
+                call(address, (_strategy_of(blocks, habits, b), state, seen, parameters))
+        if address and blocks.drivers:
             act(blocks, habits, b, t + 1, spare)
 
 

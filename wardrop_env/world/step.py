@@ -24,6 +24,7 @@ from wardrop_env.world.roster import Roster
 from wardrop_env.world.start import Start
 
 _WORK_A_CALL = 30_000_000  # array entries, some tens of ms
+_PYTHON_ROUNDS = 50  # at once under a rule in Python, which may be slow, so that progress shows
 
 
 @dataclass
@@ -155,11 +156,11 @@ class World:
 
     @property
     def compiled(self) -> bool:
-        """Whether whole rounds can be played without Python."""
+        """Whether one kernel can play a whole round, apart from the updates of Python rules."""
         (first, *others), roster = self.followers, self.roster
         if others or roster.on_day or roster.nash_gap or isinstance(self.loading.noise, Custom):
             return False
-        return isinstance(first, Followers) and not first.in_python
+        return isinstance(first, Followers)
 
     def arrays(self, state: State, now: Conditions) -> rounds.Arrays:
         """A `compiled` world as kernels take it."""
@@ -169,14 +170,17 @@ class World:
     @property
     def stride(self) -> int:
         """How many rounds to `play` at once, so that Ctrl-C is never far off."""
-        return max(1, _WORK_A_CALL // (self.runs * (self.roster.work + 50))) if self.compiled else 1
+        if not self.compiled:
+            return 1
+        most = max(1, _WORK_A_CALL // (self.runs * (self.roster.work + 50)))
+        return min(most, _PYTHON_ROUNDS) if self.followers[0].in_python else most
 
     def play(self, state: State, now: Conditions, count: int, totals: Floats) -> None:
         """`count` steps that need no actions. Round t's `Roads.totals` go to column t - 1 of
         `totals`, which is (rows, runs, rounds)."""
         if count > 1 and self.compiled:
             task = self.arrays(state, now), state.t + 1, count, totals
-            self.followers[0].on_threads(rounds.play, *task)
+            self.followers[0].play(state.followers[0], *task)
             state.t += count
             return
         for _ in range(count):
