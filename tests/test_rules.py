@@ -244,6 +244,28 @@ def test_a_users_rule_mixes_with_compiled_ones(drivers):
     np.testing.assert_allclose(mixed.strategies, compiled.strategies, atol=1e-12)
 
 
+class PlainEdgeHedge(agents.Rule):
+    feedback = "semi_bandit"
+
+    def update(self, strategy, known, seen):
+        costs = np.minimum(seen.edge_costs, 2)
+        known = costs if known is None else np.where(np.isnan(known), costs, known)
+        known = np.where(np.isnan(costs), known, (known + costs) / 2)
+        sums = np.einsum("ike,ie->ik", seen.incidence, np.nan_to_num(known))
+        shares = special.softmax(np.log(strategy) - sums / seen.t**0.5, axis=1)
+        return shares + 0.1 / seen.t * (1 / shares.shape[1] - shares), known
+
+
+@pytest.mark.parametrize(("drivers", "runs"), [(None, 3), (2000, 2), (9000, 1)])
+def test_edge_hedge_against_plain_numpy(drivers, runs):
+    def play(rule):
+        groups = [wardrop.Group("a", 0.3, agents.Hedge()), wardrop.Group("b", 0.7, rule)]
+        more = {"drivers": drivers, "runs": runs, "noise": 0.1, "seed": 0}
+        return wardrop.simulate("city", None, 12, groups=groups, **more).strategies
+
+    np.testing.assert_allclose(play(agents.EdgeHedge()), play(PlainEdgeHedge()), atol=1e-9)
+
+
 class Extrapolating(agents.Rule):
     """`OptimisticHedge(1, 0)` in NumPy. It spoils its strategy and keeps what it has seen."""
 

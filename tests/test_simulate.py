@@ -146,6 +146,7 @@ def test_every_rule_meets_the_same_noise():
         ("city", agents.SMD(), None),
         ("five_players", agents.Hedge(), 50),
         ("city", agents.LRI(), 150_000),
+        ("five_players", agents.EdgeHedge(), 150_000),
     ],
 )
 def test_a_run_depends_on_neither_runs_nor_threads(monkeypatch, game, rule, drivers):
@@ -160,6 +161,20 @@ def test_a_run_depends_on_neither_runs_nor_threads(monkeypatch, game, rule, driv
         np.testing.assert_array_equal(run.potential_gap, results[-1].potential_gap[:runs])
         np.testing.assert_array_equal(run.strategies, results[-1].strategies[:runs])
     assert not np.array_equal(*results[1].potential_gap)
+
+
+def test_rounds_that_are_loaded_ahead_give_the_bits_of_single_steps(monkeypatch):
+    monkeypatch.setenv("WARDROP_THREADS", "3")
+    groups = [
+        wardrop.Group("a", 0.6, agents.LRI()),
+        wardrop.Group("b", 0.4, agents.Exp3(), joins=9),
+    ]
+    ahead, single = (
+        wardrop.simulate("city", None, 25, groups=groups, drivers=150_000, seed=0, record=record)
+        for record in ((), "flows")
+    )
+    np.testing.assert_array_equal(ahead.to_frame(), single.to_frame())
+    np.testing.assert_array_equal(ahead.strategies, single.strategies)
 
 
 def test_normalising_makes_units_irrelevant():

@@ -7,6 +7,15 @@ import wardrop_env as wardrop
 from wardrop_env import Group, agents, noise, routing_v0
 from wardrop_env.envs.libraries.jax_env import RoutingJaxEnv  # before JaxMARL takes the streams
 
+
+class Averaging(agents.Rule):
+    """Its state is None until its first update."""
+
+    def update(self, strategy, sums, seen):
+        sums = seen.path_costs if sums is None else sums + seen.path_costs
+        return np.exp(-sums) / np.exp(-sums).sum(axis=1, keepdims=True), sums
+
+
 ROUNDS, KEY = 4, jax.random.key(0)
 FLEET = Group("fleet", 0.3, reward="group")
 SETTINGS = {
@@ -14,6 +23,12 @@ SETTINGS = {
     "populations": {"game": "two_populations", "feedback": "semi_bandit", "reward": "vector"},
     "others": {"game": "five_players", "drivers": 23, "learners": 3, "noise": 0.1},
     "a rule in Python": {
+        "game": "five_players",
+        "drivers": 23,
+        "learners": 2,
+        "others": Averaging(),
+    },
+    "semi-bandit others": {
         "game": "five_players",
         "drivers": 23,
         "learners": 2,

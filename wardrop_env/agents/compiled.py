@@ -11,7 +11,7 @@ import numpy as np
 
 from wardrop_env.agents.rule import Rule, Seen, accept
 from wardrop_env.base import jit
-from wardrop_env.base.arrays import Floats, Indices, Keys
+from wardrop_env.base.arrays import Floats, Indices, Keys, Mask
 from wardrop_env.base.random import OWN_USE, fold
 
 
@@ -20,9 +20,11 @@ class Round(NamedTuple):
 
     t: int
     path_costs: Floats  # (paths, players), with full feedback
-    cost: Floats  # (players,), with bandit feedback
+    cost: Floats  # (players,), with bandit or semi-bandit feedback
     choice: Indices  # (players,), for drivers
     keys: Keys  # (players,)
+    edge_costs: Floats  # (edges, players), with semi-bandit feedback
+    incidence: Mask  # (paths, edges, players), likewise
 
 
 class Step(NamedTuple):
@@ -39,8 +41,9 @@ class Step(NamedTuple):
 
 
 _VECTOR, _MATRIX = numba.float64[::1], numba.float64[:, ::1]
+_CHOICES, _KEYS, _MASK = numba.uint32[::1], numba.uint64[::1], numba.boolean[:, :, ::1]
 _ROUND = numba.types.NamedTuple(
-    [numba.int64, _MATRIX, _VECTOR, numba.uint32[::1], numba.uint64[::1]], Round
+    [numba.int64, _MATRIX, _VECTOR, _CHOICES, _KEYS, _MATRIX, _MASK], Round
 )
 
 
@@ -65,18 +68,24 @@ class CompiledRule(Rule):
         return jit.address_of(kernel, (_MATRIX, _MATRIX, _ROUND, _VECTOR))
 
     def init(self, strategy: Floats) -> Floats:
-        """The state, as one row of numbers a player."""
+        """The state, as one row of numbers a player. With semi-bandit feedback it is padded with
+        NaN, so that there is a number for each edge."""
         return strategy[:, :0]
 
     def update(self, strategy: Floats, state: Any, seen: Seen) -> tuple[Floats, Any]:
+        full, edge_costs, incidence = self.feedback == "full", np.zeros((0, 0)), np.zeros((0, 0, 0))
+        if self.feedback == "semi_bandit":
+            edge_costs, incidence = seen.edge_costs, seen.incidence
+            state = padded(state, edge_costs.shape[1])
         strategy, state = (np.array(a.T, dtype=np.float64, order="C") for a in (strategy, state))
-        full = self.feedback == "full"
         shown = Round(
             seen.t,
             np.array(seen.path_costs.T if full else [[]], dtype=np.float64, order="C"),
             np.array(() if full else seen.cost, dtype=np.float64),
             np.array(() if seen.choice is None else seen.choice, dtype=np.uint32),
             seen.keys,
+            np.require(edge_costs.T, np.float64, "CW"),
+            np.require(incidence.transpose(1, 2, 0), bool, "CW"),
         )
         parameters = np.array(self.parameters(), dtype=np.float64)
         try:
@@ -84,6 +93,13 @@ class CompiledRule(Rule):
         except IndexError as error:
             raise out_of_bounds([self]) from error
         return strategy.T, state.T
+
+
+def padded(state: Floats, numbers: int) -> Floats:
+    """A (players, ...) state with NaN added, so that each player has at least so many numbers."""
+    if (lacking := numbers - state.shape[1]) <= 0:
+        return state
+    return np.hstack([state, np.full((len(state), lacking), np.nan)])
 
 
 @cache

@@ -1,17 +1,17 @@
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from wardrop_env.agents.rule import Decaying, Rule, Seen
-from wardrop_env.base import checks
+from wardrop_env.agents.compiled import CompiledRule, Round, rate_now
+from wardrop_env.agents.rule import Decaying
+from wardrop_env.base import checks, simd
 from wardrop_env.base.arrays import Floats
-from wardrop_env.base.jit import kernel
+from wardrop_env.base.jit import flat
 from wardrop_env.base.simplex import softmax
 
 
 @dataclass(frozen=True)
-class EdgeHedge(Decaying, Rule):
+class EdgeHedge(Decaying, CompiledRule):
     """Hedge on estimated edge costs, so that one trip teaches about every path that it overlaps.
 
     An edge's estimate c is 0 until it is first used, and then follows what is seen there:
@@ -37,30 +37,24 @@ class EdgeHedge(Decaying, Rule):
         checks.positive("ceiling", self.ceiling)
         checks.number("exploration", self.exploration, high=1.0)
 
-    def update(self, strategy: Floats, state: Any, seen: Seen) -> tuple[Floats, Any]:
-        estimates = np.full_like(seen.edge_costs, np.nan) if state is None else state
-        costs = _estimate(estimates, seen.edge_costs, seen.incidence, self.smoothing, self.ceiling)
-        costs *= self.rate * seen.t**-self.decay
-        shares = np.subtract(np.log(np.maximum(strategy.T, 1e-300)), costs, order="C")
-        softmax(shares, shares)
-        return (shares + self.exploration / seen.t * (1 / len(shares) - shares)).T, estimates
-
-
-@kernel
-def _estimate(
-    estimates: Floats, costs: Floats, incidence: Any, smoothing: float, ceiling: float
-) -> Floats:
-    """Update the edges' estimates in place, and return the (paths, players) sums of them."""
-    players, paths, edges = incidence.shape
-    known, sums = np.empty(edges), np.empty((paths, players))
-    for i in range(players):
+    @staticmethod
+    def kernel(strategy: Floats, state: Floats, seen: Round, parameters: Floats) -> None:
+        (paths, edges, players), rate = seen.incidence.shape, rate_now(seen, parameters)
+        smoothing, ceiling, exploration = parameters[2], parameters[3], parameters[4] / seen.t
+        entries, step = flat(strategy), np.empty(players)
+        for i in range(len(entries)):
+            entries[i] = simd.log(max(entries[i], 1e-300))
         for e in range(edges):
-            old, new = estimates[i, e], ceiling if costs[i, e] > ceiling else costs[i, e]
-            new = old if np.isnan(new) else new if np.isnan(old) else old + smoothing * (new - old)
-            estimates[i, e], known[e] = new, 0.0 if np.isnan(new) else new
-        for k in range(paths):
-            total = 0.0
-            for e in range(edges):
-                total += known[e] * incidence[i, k, e]
-            sums[k, i] = total
-    return sums
+            for i in range(players):  # an estimate is NaN until its edge is first used
+                old, cost = state[e, i], seen.edge_costs[e, i]
+                cost = ceiling if cost > ceiling else cost
+                new = cost if np.isnan(old) else old + smoothing * (cost - old)
+                new = old if np.isnan(cost) else new
+                state[e, i], step[i] = new, 0.0 if np.isnan(new) else rate * new
+            for k in range(paths):
+                for i in range(players):
+                    lowered = strategy[k, i] - step[i]
+                    strategy[k, i] = lowered if seen.incidence[k, e, i] else strategy[k, i]
+        softmax(strategy, strategy)
+        for i in range(len(entries)):
+            entries[i] += exploration * (1 / paths - entries[i])

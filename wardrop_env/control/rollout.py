@@ -66,6 +66,7 @@ def backward(a: Arrays, tape: Tape, t: int, prices: Floats) -> None:
     joins, edges, d_strategy = a.network.joins, len(a.roads.flows), tape.work[0]
     values = window(a.roads.loads, 0, (edges + 1 + len(joins), 1))
     choices, keys = flat(a.habits.choices), flat(a.habits.keys)
+    no_edges = window(tape.work, 0, (0, 0)), window(a.blocks.incidence, 0, (0, 0, 0))
     flat(tape.work)[:] = 0.0
     for i in range(rounds - 1, -1, -1):
         for b in range(len(table) - 1):
@@ -77,7 +78,7 @@ def backward(a: Arrays, tape: Tape, t: int, prices: Floats) -> None:
                 window(tape.work, slots + at, shape),
             )
             d_costs = window(tape.work, 2 * slots + at, shape)
-            seen = Round(t + i, d_costs, window(tape.work, 0, (0,)), choices, keys)
+            seen = Round(t + i, d_costs, window(tape.work, 0, (0,)), choices, keys, *no_edges)
             parameters = window(a.blocks.parameters, table[b, KIND] * count, (count,))
             call(tape.reverse[b], (step, seen, parameters))
         flat(values)[:] = 0.0

@@ -121,6 +121,10 @@ class Layout:
         """The players of some blocks, as indices into `players`."""
         return self.order[self.first_player[blocks.start] : self.first_player[blocks.stop]]
 
+    def pairs(self, b: int) -> Ints:
+        """The pair of each player of block b."""
+        return self.players.pairs[self.members(range(b, b + 1))]
+
 
 def distinct_rules(game: Game, rules: Any) -> tuple[list[Any], Ints]:
     """The different rules, and each pair's index among them."""

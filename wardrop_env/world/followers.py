@@ -1,23 +1,23 @@
 """Players who follow rules on listed paths."""
 
 from collections.abc import Callable, Mapping
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from wardrop_env.agents.compiled import CompiledRule, first_state, is_compiled, out_of_bounds
+from wardrop_env.agents.compiled import first_state, is_compiled, out_of_bounds, padded
 from wardrop_env.agents.rule import on_simplex
-from wardrop_env.base import memory, random, threads
-from wardrop_env.base.arrays import Floats, Ints, Keys, aligned, offsets
+from wardrop_env.base import random, threads
+from wardrop_env.base.arrays import Floats, Ints, Keys, aligned
 from wardrop_env.base.dispatch import code_for
 from wardrop_env.world import learning, rounds
+from wardrop_env.world.block_table import blocks_of, write_addresses
 from wardrop_env.world.blocks import Kind, Layout
 from wardrop_env.world.conditions import Conditions
-from wardrop_env.world.learning import Blocks, Habits, Spare, views_of
+from wardrop_env.world.learning import Habits, Spare, views_of
 from wardrop_env.world.loading.slots import deposit
 from wardrop_env.world.loading.static import Roads
-from wardrop_env.world.own_edges import OwnEdges
 from wardrop_env.world.players import Players, free_flow_costs
 from wardrop_env.world.python_rules import PythonBlock
 from wardrop_env.world.rounds import Arrays, Workload
@@ -40,59 +40,26 @@ class Followers:
     """
 
     def __init__(self, layout: Layout, runs: int, parallel: bool) -> None:
-        self.layout, self.runs, drivers = layout, runs, layout.players.drivers
-        table = self._block_table()
-        lanes, entries, rows, slots = table[-1, learning.LANE_AT :].tolist()
-        memory.require(
-            8 * (entries + rows + 3 * lanes + 2 * slots * runs),
-            f"{len(layout.players):,} players in {runs:,} runs at once",
-        )
-        rules = [kind.rule for kind in layout.kinds]
-        lists = [rule.parameters() if isinstance(rule, CompiledRule) else [] for rule in rules]
-        parameters = np.zeros((len(lists), max(map(len, lists))))
-        for row, values in zip(parameters, lists, strict=True):
-            row[: len(values)] = values
-        spans = layout.spans if drivers else layout.spans[:0]
-        columns = (spans[:, None] * np.uint32(runs) + np.arange(runs, dtype=np.uint32)).ravel()
-        self.blocks = Blocks(table, parameters, drivers, columns, layout.slots, layout.slot_sizes)
+        self.layout, self.runs, self.blocks = layout, runs, blocks_of(layout, runs)
+        table = self.blocks.table
+        entries = int(table[-1, learning.STRATEGY_AT])
         self.in_python = [kind for kind in layout.kinds if not is_compiled(kind.rule)]
-        if any(kind.rule.feedback == "semi_bandit" for kind in self.in_python):
-            self._own_edges = OwnEdges(layout.game)
-            self._incidence: dict[int, np.ndarray] = {}
 
         count = min(threads.count(), max(1, entries // _WORK_A_THREAD)) if parallel else 1
+        self._cuts = rounds.fair_cuts(table, runs, count)
         self._worth_waking = entries >= _WORK_FOR_WAKING
-        starts = table[:, learning.STRATEGY_AT]
-        self._cuts = starts.searchsorted([entries * i / count for i in range(count + 1)])
-        size = int((starts[1:] - starts[:-1]).max())
+        size = int(np.diff(table[:, learning.STRATEGY_AT]).max())
+        shown = (1 + table[:, learning.EDGES]) * table[:, learning.LANES]
+        numbers = max(size, int(shown[table[:, learning.ADDRESS] != 0].max(initial=0)))
         self.spares = [
-            Spare(aligned(size), aligned(size, np.uint32), np.empty(min(size, 2048), np.uint64))
+            Spare(aligned(numbers), aligned(size, np.uint32), np.empty(min(size, 2048), np.uint64))
             for _ in range(count)
         ]
 
-    def _block_table(self) -> Ints:
-        layout = self.layout
-        table = np.zeros((len(layout.paths) + 1, learning.SLOT_AT + 1), dtype=np.int64)
-        for number, kind in enumerate(layout.kinds):
-            rule, rows, full, address = kind.rule, 1, False, 0
-            if isinstance(rule, CompiledRule) and is_compiled(rule):
-                uniform = np.full((1, kind.paths), 1 / kind.paths)
-                rows = np.shape(first_state(rule, uniform, uniform))[1]
-                full, address = rule.feedback == "full", rule.address()
-            row = (kind.paths, rows, full, address, number, kind.group)
-            table[kind.blocks.start : kind.blocks.stop, : learning.LANES] = row
-        lanes = table[:-1, learning.LANES] = np.diff(layout.first_player) * self.runs
-        padding = -lanes * layout.paths % 8 * layout.players.drivers  # up to the next cache line
-        table[:, learning.LANE_AT] = offsets(lanes)
-        table[:, learning.STRATEGY_AT] = offsets(lanes * layout.paths + padding)
-        table[:, learning.STATE_AT] = offsets(lanes * table[:-1, learning.ROWS])
-        table[:-1, learning.SPANS] = np.diff(layout.first_slot) // layout.paths
-        table[:, learning.SLOT_AT] = layout.first_slot
-        return table
-
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self.__dict__.update(state)  # an address holds only in the process that made it
-        self.blocks = self.blocks._replace(table=self._block_table())
+        self.__dict__.update(state)
+        self.blocks = self.blocks._replace(table=self.blocks.table.copy())
+        write_addresses(self.blocks.table, self.layout)
 
     def new_state(self, lags: Ints) -> FollowerState:
         lanes, entries, rows, slots = self.blocks.table[-1, learning.LANE_AT :].tolist()
@@ -133,7 +100,8 @@ class Followers:
                 first = self._first(kind, players, 1 if alike else self.runs, start)
             strategy[:] = first[0]
             if compiled:
-                own_state[:] = first[1]
+                rows = own_state.shape[1]  # a settled group may have had players with more edges
+                own_state[:] = padded(first[1], rows)[:, :rows]
             else:
                 state.in_python[b] = first[1]
 
@@ -201,7 +169,7 @@ class Followers:
         """A function that does what the kernels leave undone of a round, until `now` changes."""
         blocks, (habits, states), spare = self.blocks, state, self.spares[0]
         waiting = [
-            PythonBlock(kind, blocks, habits, partial(self._edges, roads, kind))
+            PythonBlock(kind, blocks, habits, roads.felt)
             for kind in self.in_python
             if now.learning[kind.group]
         ]
@@ -239,17 +207,6 @@ class Followers:
             threads.spread(take_part, range(len(self.spares)))
         finally:  # after Ctrl-C, thread 0 may never have begun
             work.release()
-
-    def _edges(self, roads: Roads, kind: Kind, played: Floats) -> tuple[Floats, np.ndarray]:
-        layout, b, runs = self.layout, kind.blocks.start, self.runs
-        own = layout.players.pairs[layout.members(kind.blocks)]
-        pairs, rows = np.repeat(own, runs), layout.layers.first_rows(np.array(kind.group), own)
-        edges = int(self._own_edges.counts[own].max())
-        if b not in self._incidence:
-            self._incidence[b] = self._own_edges.incidence(pairs, kind.paths, edges)
-        cells, scales = (rows[:, None] * runs + np.arange(runs)).ravel(), layout.scales[pairs]
-        costs = self._own_edges.reveal(pairs, cells, scales, played, roads.felt, edges)
-        return costs, self._incidence[b]
 
     def strategies(self, state: FollowerState, out: Floats) -> None:
         """Write the strategies to `out`, (runs, players, paths), at the players' numbers."""

@@ -14,7 +14,7 @@ from wardrop_env.world.conditions import Conditions
 from wardrop_env.world.loading.slots import Slots, deposit, withdraw
 from wardrop_env.world.loading.static import Roads
 from wardrop_env.world.observations import BOUND, Fields, observe
-from wardrop_env.world.own_edges import OwnEdges
+from wardrop_env.world.own_edges import OwnEdges, edge_costs
 from wardrop_env.world.players import Players, free_flow_costs
 from wardrop_env.world.roster import Roster
 
@@ -166,9 +166,8 @@ class Learners:
         runs, players = np.indices(self.shape).reshape(2, -1)
         cells = self.roster.layers.first_rows(own.groups, own.pairs)[players] * self.shape[0] + runs
         played = self.played(state).reshape(len(runs), -1)
-        seen = self.own_edges.reveal(
-            own.pairs[players], cells, self.scales[players], played, roads.felt, fields.edges
-        ).reshape(*self.shape, -1)
+        sight = self.own_edges.sight(own.pairs[players], cells, self.scales[players])
+        seen = edge_costs(sight, 0, played, roads.felt, fields.edges).reshape(*self.shape, -1)
         current[..., fields["edge_used"]] = used = ~np.isnan(seen)
         current[..., fields["edge_costs"]] = np.where(used, seen.clip(-BOUND, BOUND), 0)
 

@@ -9,10 +9,11 @@ from wardrop_env.agents.compiled import Round
 from wardrop_env.base.arrays import Floats, Indices, Ints, Keys, Mask
 from wardrop_env.base.jit import call, flat, inline, lean, light, view, window
 from wardrop_env.world.loading.slots import Slots, withdraw
+from wardrop_env.world.own_edges import Sight, reveal
 
 # The columns of the block table. Offsets and sizes count all runs, except those of slots.
-PATHS, ROWS, FULL, ADDRESS, KIND, GROUP = range(6)
-LANES, SPANS, LANE_AT, STRATEGY_AT, STATE_AT, SLOT_AT = range(6, 12)
+PATHS, ROWS, FULL, KIND, GROUP, ADDRESS = range(6)
+EDGES, INCIDENCE_AT, LANES, SPANS, LANE_AT, STRATEGY_AT, STATE_AT, SLOT_AT = range(6, 14)
 _BITS = 11  # of a packed counter
 
 
@@ -25,6 +26,8 @@ class Blocks(NamedTuple):
     columns: Indices  # (lanes,) each driver's column in its block's (paths, spans * runs) slots
     slots: Slots
     slot_sizes: Ints  # (slots,) the drivers in each slot's span
+    sight: Sight | None  # if any rule has semi-bandit feedback
+    incidence: Mask  # the (paths, edges, lanes) of each block that has, flat
 
 
 class Habits(NamedTuple):
@@ -147,6 +150,14 @@ def act_all(blocks: Blocks, habits: Habits, start: int, stop: int, t: int, spare
         act(blocks, habits, b, t, spare)
 
 
+@inline
+def _show_edges(
+    sight: Sight | None, at: int, choices: Indices, strategy: Floats, felt: Floats, seen: Floats
+) -> None:
+    if sight is not None:  # numba drops this branch, so a world without it need not compile it
+        reveal(sight, at, choices, strategy, felt, seen)
+
+
 @view
 def _show(
     blocks: Blocks, habits: Habits, felt: Floats, b: int, path_costs: Floats, cost: Floats
@@ -183,6 +194,37 @@ def _show(
             cost[i] = costs[choices[i], columns[i]]
 
 
+@view
+def learn_block(
+    blocks: Blocks, habits: Habits, felt: Floats, learning: Mask, b: int, t: int, spare: Spare
+) -> None:
+    """After round t, let block b update and act again. If its rule is in Python, it only gets its
+    feedback: the costs of its slots, and each lane's own in its one row of state."""
+    table, count = blocks.table, blocks.parameters.shape[1]
+    paths, lanes, at = table[b, PATHS], table[b, LANES], table[b, LANE_AT]
+    address, full, edges = table[b, ADDRESS], table[b, FULL], table[b, EDGES]
+    if learning[table[b, GROUP]]:
+        state = window(habits.states, table[b, STATE_AT], (table[b, ROWS], lanes))
+        path_costs = window(spare.numbers, 0, (paths if full else 0, lanes))
+        cost = window(spare.numbers, 0, (0 if full else lanes,)) if address else flat(state)
+        _show(blocks, habits, felt, b, path_costs, cost)
+        if address:
+            if full and not blocks.drivers:
+                path_costs = _slots_of(blocks, habits.costs, b)
+            strategy, keys = _strategy_of(blocks, habits, b), window(habits.keys, at, (lanes,))
+            choices = window(habits.choices, at, (lanes if blocks.drivers else 0,))
+            edge_costs = window(spare.numbers, lanes, (edges, lanes))
+            incidence = window(blocks.incidence, table[b, INCIDENCE_AT], (paths, edges, lanes))
+            if edges:
+                _show_edges(blocks.sight, at, choices, strategy, felt, edge_costs)
+            own_t = t + habits.lags[table[b, GROUP]]
+            seen = Round(own_t, path_costs, cost, choices, keys, edge_costs, incidence)
+            parameters = window(blocks.parameters, table[b, KIND] * count, (count,))
+            call(address, (strategy, state, seen, parameters))
+    if address and blocks.drivers:
+        act(blocks, habits, b, t + 1, spare)
+
+
 @light
 @lean
 def learn(
@@ -195,27 +237,8 @@ def learn(
     t: int,
     spare: Spare,
 ) -> None:
-    """After round t, let a range of blocks update and act again. One whose rule is in Python only
-    gets its feedback: the costs of its slots, and each lane's own in its one row of state."""
-    table, count = blocks.table, blocks.parameters.shape[1]
     for b in range(start, stop):
-        paths, lanes, at = table[b, PATHS], table[b, LANES], table[b, LANE_AT]
-        address, full = table[b, ADDRESS], table[b, FULL]
-        if learning[table[b, GROUP]]:
-            state = window(habits.states, table[b, STATE_AT], (table[b, ROWS], lanes))
-            path_costs = window(spare.numbers, 0, (paths if full else 0, lanes))
-            cost = window(spare.numbers, 0, (0 if full else lanes,)) if address else flat(state)
-            _show(blocks, habits, felt, b, path_costs, cost)
-            if address:
-                if full and not blocks.drivers:
-                    path_costs = _slots_of(blocks, habits.costs, b)
-                choices = window(habits.choices, at, (lanes if blocks.drivers else 0,))
-                own_t, keys = t + habits.lags[table[b, GROUP]], window(habits.keys, at, (lanes,))
-                seen = Round(own_t, path_costs, cost, choices, keys)
-                parameters = window(blocks.parameters, table[b, KIND] * count, (count,))
-                call(address, (_strategy_of(blocks, habits, b), state, seen, parameters))
-        if address and blocks.drivers:
-            act(blocks, habits, b, t + 1, spare)
+        learn_block(blocks, habits, felt, learning, b, t, spare)
 
 
 @light
