@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from wardrop_env.base import threads
 from wardrop_env.base.arrays import Floats, Ints
 from wardrop_env.base.jit import kernel
 from wardrop_env.model.day.playing import plans_of, play_plans
@@ -15,6 +16,8 @@ from wardrop_env.world.loading.queues import (
     today,
 )
 from wardrop_env.world.rewards import Payday
+
+_TRIPS_A_PIECE = 2000  # few, so that Ctrl-C is never far off
 
 
 class DayPayday(Payday):
@@ -40,7 +43,8 @@ class DayPayday(Payday):
         cared = weights if care is None else weights * care[loading.group_of_trip]
         harm = np.empty((loading.runs, len(drivers)))
         task = loading.setting, self.roads, cuts, weights, cared, care is None, drivers, harm
-        loading.spread(lambda start, stop: _harm(*task, start, stop), harm.size)
+        pieces = threads.slices(harm.size, harm.size * weights.shape[1] // _TRIPS_A_PIECE)
+        threads.spread(lambda piece: _harm(*task, *piece), pieces)
         return harm
 
 
