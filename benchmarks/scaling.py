@@ -1,12 +1,13 @@
-"""How time and memory grow with ten times the players, pairs, rounds or runs."""
+"""How time and memory grow with ten times the players, rounds, groups, classes or other input."""
 
+import string
 import tracemalloc
-from functools import partial
+from functools import cache, partial
 
 from harness import duration, race, row, table
 
 import wardrop_env as wardrop
-from wardrop_env import agents, games, routing_v0
+from wardrop_env import Class, Day, Group, agents, control, en_route_v0, games, routing_v0
 
 
 def episode(make, **settings):
@@ -22,6 +23,49 @@ def episode(make, **settings):
 
 def from_scratch(pairs):
     wardrop.simulate(games.city(nodes=400, pairs=pairs), agents.Hedge(), 100)
+
+
+def fleets(groups, **options):
+    names = [a + b for a in "ab" for b in string.ascii_lowercase]
+    return [Group(name, 1 / groups, reward="group", **options) for name in names[:groups]]
+
+
+def in_groups(groups):
+    wardrop.simulate("anaheim", groups=fleets(groups, rule=agents.Hedge()), rounds=100)
+
+
+def paid_the_difference(groups):
+    yours = fleets(groups, difference=True, drivers=2000)
+    episode(routing_v0.vector_env, game="sioux_falls", groups=yours)
+
+
+def in_classes(classes):
+    each = [Class(f"c{i}", 1 / classes, 0.5 + 2 * i / classes) for i in range(classes)]
+    wardrop.simulate(
+        wardrop.load("anaheim").with_tolls(0.1).with_classes(each), agents.Hedge(), 100
+    )
+
+
+def on_all_paths(nodes):
+    wardrop.simulate(games.city(nodes=nodes, pairs=20).with_paths("all"), agents.Hedge(), 100)
+
+
+def tolling(runs):
+    problem = control.Problem("sioux_falls", tolled="all")
+    control.evaluate(problem, control.DeltaTolling(), runs=runs)
+
+
+@cache
+def day(trips):
+    return Day.from_game("sioux_falls", trips)
+
+
+def days(make, trips, **settings):
+    episode(make, num_envs=1, game=day(trips), **settings)
+
+
+def rush_hour(**size):
+    wardrop.simulate(wardrop.load("bottleneck", **size), agents.Hedge(), 10)
 
 
 def peak(work):
@@ -44,6 +88,21 @@ CASES = [
     ("`parallel_env`", partial(episode, routing_v0.parallel_env), "drivers", 10_000),
     ("`vector_env`", partial(episode, routing_v0.vector_env), "drivers", 100_000),
     ("`vector_env`", partial(episode, routing_v0.vector_env, drivers=200), "num_envs", 400),
+    ("`simulate`, fleets", in_groups, "groups", 5),
+    ("`vector_env`, the difference reward", paid_the_difference, "groups", 5),
+    ("tolled classes, from nothing to round 100", in_classes, "classes", 3),
+    ("all paths, from nothing to round 100", on_all_paths, "nodes", 100),
+    ("`DeltaTolling`", tolling, "runs", 8),
+    ("`vector_env`, a day", partial(days, routing_v0.vector_env), "trips", 3000),
+    (
+        "`vector_env`, a day with the difference reward for 20 drivers",
+        partial(days, routing_v0.vector_env, learners=20, reward="difference"),
+        "trips",
+        3000,
+    ),
+    ("`vector_env`, en route", partial(days, en_route_v0.vector_env), "trips", 3000),
+    ("`bottleneck`, from nothing to day 10", rush_hour, "drivers", 1000),
+    ("`bottleneck`, from nothing to day 10", rush_hour, "slots", 300),
 ]
 
 if __name__ == "__main__":
