@@ -2,11 +2,14 @@
 
 import io
 import sys
+import tracemalloc
 
 import loky
 import pytest
 from support import output_of
 
+import wardrop_env as wardrop
+from wardrop_env import Class, Group, agents, routing_v0
 from wardrop_env.base import memory, progress, threads
 
 
@@ -45,6 +48,44 @@ def test_a_request_past_the_containers_limit_is_refused(monkeypatch, request):
     monkeypatch.setattr(memory, "_group_limits", lambda _: [5 * 10**8])
     with pytest.raises(ValueError, match=r"only 0\.4 GB"):
         memory.require(10**9, "this")
+
+
+def classes(count, pairs):
+    game = wardrop.load("city", pairs=pairs)
+    return game.with_classes([Class(f"c{i}", 1 / count) for i in range(count)])
+
+
+def fifty_groups(game, rule=None):
+    return {"game": game, "groups": [Group("g" * (i + 1), 0.02, rule) for i in range(50)]}
+
+
+def rush():
+    return wardrop.load("bottleneck", drivers=20_000)
+
+
+@pytest.mark.parametrize(
+    ("request_", "named"),
+    [
+        (lambda: classes(5000, 500), "5,000 classes"),
+        (lambda: routing_v0.vector_env(**fifty_groups(classes(100, 500))), "50 groups"),
+        (lambda: wardrop.simulate(**fifty_groups(classes(12, 500), agents.Hedge())), "paths of"),
+        (lambda: wardrop.simulate(rush(), agents.Hedge()), "301 slots"),
+        (lambda: routing_v0.vector_env(1, rush()), "301 slots"),
+        (lambda: rush().settled, "settling"),
+    ],
+)
+def test_too_many_classes_groups_or_options_are_refused_before_they_take_the_memory(
+    monkeypatch, request_, named
+):
+    wardrop.simulate("city", agents.Hedge(), 1), classes(2, 500).segments  # compiling takes some
+    monkeypatch.setattr(memory, "limit", lambda: 10**8)
+    tracemalloc.start()
+    try:
+        with pytest.raises(ValueError, match=f"{named}.* would need about"):
+            request_()
+        assert tracemalloc.get_traced_memory()[1] < 10**8
+    finally:
+        tracemalloc.stop()
 
 
 @pytest.mark.parametrize(

@@ -1,13 +1,14 @@
 """Classes of vehicle, and how they share out a game's demand."""
 
 import re
+from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from wardrop_env.base import checks
+from wardrop_env.base import checks, memory
 from wardrop_env.base.arrays import Floats, Ints
 from wardrop_env.model.inputs import edges_named
 from wardrop_env.model.pairs import unreachable
@@ -71,9 +72,8 @@ def checked(classes: Iterable[Class]) -> tuple[Class, ...]:
     given = tuple(classes) if isinstance(classes, Iterable) else None
     if given is None or not all(isinstance(item, Class) for item in given):
         raise ValueError(f"classes must be a list of wardrop.Class, not {classes!r}")
-    names = [item.name for item in given]
-    for name in names:
-        if names.count(name) > 1:
+    for name, count in Counter(item.name for item in given).items():
+        if count > 1:
             raise ValueError(f"two classes are named {name!r}")
     return given
 
@@ -85,6 +85,13 @@ def split(game: "Game", classes: Sequence[Class]) -> tuple[Vehicles, Ints, Float
         The classes as arrays; and for each new pair, the pair that it is a part of, and its demand.
     """
     count = len(game.pairs)
+    own_pairs = sum(
+        np.count_nonzero(c.share) * (count if np.isscalar(c.share) else 1) for c in classes
+    )
+    memory.require(
+        len(classes) * (32 * count + 9 * len(game.edges)) + 500 * int(own_pairs),
+        f"{len(classes):,} classes on {count:,} pairs",
+    )
     shares = np.array(
         [checks.one_each(f"the share of class {c.name!r}", c.share, count, "pair") for c in classes]
     )

@@ -55,10 +55,11 @@ def search_in_groups(
 class ShortestPaths:
     """Shortest paths for all pairs, under costs that change little from call to call."""
 
-    def __init__(self, graph: Graph, pairs: Pairs) -> None:
+    def __init__(self, graph: Graph, pairs: Pairs, sharing: int = 1) -> None:
+        """`sharing` of them share the memory for earlier trees."""
         self._graph, self._pairs = graph, pairs
         roots, nodes = len(pairs.by_origin.first) - 1, len(graph.through)
-        remembered = min(roots, _MOST_REMEMBERED // nodes)
+        remembered = min(roots, _MOST_REMEMBERED // (nodes * sharing))
         self._orders = np.empty((remembered, nodes), dtype=np.uint32)
         self._known = np.zeros(remembered, dtype=np.int64)
 
@@ -78,7 +79,7 @@ class CheapestPaths:
 
     def __init__(self, graph: Graph, pairs: Pairs, vehicles: Vehicles) -> None:
         self._classes = [
-            (own, extra, ShortestPaths(graph, pairs.only(own)))
+            (own, extra, ShortestPaths(graph, pairs.only(own), len(vehicles.closed)))
             for own, extra in vehicles.by_class()
         ]
 

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from wardrop_env.base import memory
 from wardrop_env.base.arrays import Floats, Indices, Ints, offsets, owners
 from wardrop_env.base.jit import int64, kernel, lean, light
 
@@ -59,6 +60,8 @@ class PathSet(NamedTuple):
     def of_pairs(self, pairs: Ints) -> tuple["PathSet", Ints]:
         """The paths of `pairs`, which may repeat, and the index that each path has here."""
         first = offsets(self.counts[pairs])
+        edges_in_all = int(np.diff(self.start[self.first])[pairs].sum())
+        memory.require(48 * int(first[-1]) + 4 * edges_in_all, f"{first[-1]:,} paths")
         order = np.arange(first[-1]) + (self.first[pairs] - first[:-1])[owners(first)]
         _, sizes, edges = self.listed().take(order)
         return PathSet(first, offsets(sizes), edges), order

@@ -13,9 +13,10 @@ import numpy as np
 
 from wardrop_env.agents.compiled import is_compiled
 from wardrop_env.agents.rule import Rule, check_rule
+from wardrop_env.base import memory
 from wardrop_env.base.arrays import Floats, Ints, offsets, owners
 from wardrop_env.model import Game
-from wardrop_env.world.layers import Layers
+from wardrop_env.world.layers import BYTES_A_SLOT, Layers
 from wardrop_env.world.players import Players, Rules
 
 _BLOCK = 1024  # players; a rule in plain NumPy gets all its players at once instead
@@ -106,6 +107,8 @@ class Layout:
         self.spans = np.repeat(local.astype(np.uint32), sizes)
 
         self.first_slot = offsets(spans_in_block * self.paths)
+        slots = int(self.first_slot[-1])
+        memory.require(BYTES_A_SLOT * slots, f"the {slots:,} paths of {len(pairs):,} players")
         block = owners(self.first_slot)
         k, span = np.divmod(np.arange(len(block)) - self.first_slot[block], spans_in_block[block])
         span += first_span[block]

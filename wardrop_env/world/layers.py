@@ -9,11 +9,13 @@ from typing import Any
 
 import numpy as np
 
+from wardrop_env.base import memory
 from wardrop_env.base.arrays import Floats, Indices, Ints, offsets, owners
 from wardrop_env.model.day import Day
 from wardrop_env.world.groups import SOCIAL, Group
 from wardrop_env.world.loading.slots import Slots
 
+BYTES_A_SLOT = 120  # at the most, while slots are laid out
 OWN_TIME, MONEY, CARE = range(3)  # the columns of a view; from CARE on, one for each layer
 
 
@@ -109,6 +111,8 @@ class Layers:
     ) -> tuple[Ints, Slots]:
         """A slot for every path of each of `pairs`, and where each pair's slots begin."""
         first = offsets(self.game.path_set.counts[pairs])
+        slots = int(first[-1])
+        memory.require(BYTES_A_SLOT * slots, f"the {slots:,} paths of {len(pairs):,} players")
         own = owners(first)
         paths = self.game.path_set.first[pairs[own]] + np.arange(len(own)) - first[own]
         return first, self.slots(groups[own], pairs[own], paths, weights[own], scales[own])

@@ -10,14 +10,14 @@ import numpy as np
 
 from wardrop_env.agents import Fixed
 from wardrop_env.agents.rule import check_rule
-from wardrop_env.base import checks
+from wardrop_env.base import checks, memory
 from wardrop_env.base.arrays import Floats, Ints, Mask, offsets
 from wardrop_env.model import Game
 from wardrop_env.model.day import Day
 from wardrop_env.world import days
 from wardrop_env.world.blocks import Layout
 from wardrop_env.world.groups import SOCIAL, Group, Reward
-from wardrop_env.world.layers import Layers
+from wardrop_env.world.layers import BYTES_A_SLOT, Layers
 from wardrop_env.world.loading.base import ACCOUNTS
 from wardrop_env.world.players import Drivers, Players
 
@@ -88,6 +88,7 @@ class Roster:
             bool(nash_gap),
             isinstance(game, Day),
         )
+        _check_size(game, len(self.groups))
         shares = _shares(game, self.groups)
         if self.on_day:
             days.check(self.groups, reward, drivers, routed is not None, marginal)
@@ -343,6 +344,18 @@ def checked_groups(groups: Any) -> list[Group]:
     if (first := min(group.joins for group in groups)) > 1:
         raise ValueError(f"nobody is on the roads before round {first}; some group needs joins=1")
     return list(groups)
+
+
+def _check_size(game: Any, groups: int) -> None:
+    """The least that they will take, which is known before the long search for paths."""
+    count = len(game.demand)
+    if isinstance(game, Day):
+        what = f"{count:,} trips with {len(game.slots):,} slots" + f" in {groups} groups" * (
+            groups > 1
+        )
+        memory.require(count * (50 * groups + BYTES_A_SLOT * len(game.slots)), what)
+    else:
+        memory.require(100 * groups * count, f"{groups} groups on {count:,} pairs")
 
 
 def _shares(game: Game, groups: Sequence[Group]) -> Floats:

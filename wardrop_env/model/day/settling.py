@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from wardrop_env.base import memory
 from wardrop_env.base.arrays import Ints, offsets, owners
 from wardrop_env.model.day.conditions import Conditions
 from wardrop_env.model.day.network import as_moves
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 
 MOST = 8  # paths for one origin and destination, by default
 FEWEST = 4  # where settling finds fewer, detours are added
+_BYTES_AN_OPTION = 24
 _DAYS = 40
 _VOTING_DAYS = 10  # the last ones
 _SAMPLE = 20_000  # drivers who stand for all in the search for paths
@@ -31,6 +33,9 @@ _DETOUR_SPREADS = np.geomspace(0.2, 3.0, 24)  # of the log of the factors on the
 def settled_choices(day: "Day") -> Ints:
     """An option for each driver that few would want to leave."""
     rng, slots = np.random.RandomState(0), len(day.slots)
+    what = f"settling {len(day.demand):,} drivers with {slots:,} slots"
+    memory.require(_BYTES_AN_OPTION * len(day.demand) * slots, what)  # before any path is sought
+    memory.require(_BYTES_AN_OPTION * int(day.path_set.first[-1]), what)
     choices = rng.randint(slots, size=len(day.demand), dtype=np.int64)
     for days in range(_DAYS):
         movers = np.flatnonzero(rng.rand(len(choices)) < 1 / (days + 2))
@@ -41,7 +46,8 @@ def settled_choices(day: "Day") -> Ints:
             gains = np.maximum(played.costs[movers][mover] - costs, 0)
             gains[first[:-1] + choices[movers]] = 1e-300
             costs = -gains / rng.exponential(size=len(gains))
-        choices[movers] = np.lexsort((costs, mover))[first[:-1]] - first[:-1]
+        best = np.flatnonzero(~(costs > np.minimum.reduceat(costs, first[:-1])[mover]))
+        choices[movers] = best[best.searchsorted(first[:-1])] - first[:-1]
     return choices
 
 
@@ -50,7 +56,8 @@ def default_paths(day: "Day", most: int = MOST) -> PathSet:
     often best once drivers had settled over all paths, then detours."""
     fastest = _split(day.empty_road_ways(day.usual)[1])
     chosen = [{path: None} for path in fastest]
-    for (od, path), _ in _votes(day, fastest).most_common():
+    forks = np.diff(day.graph.first_out).max() > 1  # with none, there is no other path to find
+    for (od, path), _ in _votes(day, fastest).most_common() if forks else ():
         if len(chosen[od]) < most:
             chosen[od][path] = None
     rng, lengths = np.random.RandomState(0), day.free_flow + 0.01 * (day.free_flow.mean() or 1)

@@ -6,6 +6,7 @@ from contextlib import suppress
 
 import numpy as np
 
+from wardrop_env.base import memory
 from wardrop_env.base.arrays import Floats, owners
 from wardrop_env.base.progress import Progress
 from wardrop_env.costs.table import CostTable
@@ -111,6 +112,7 @@ def solve(
     if start is None:
         free_flow = table.at(np.zeros(edge_count) + background)[0]
         _, found = shortest.find(free_flow, np.full(pair_count, np.inf))
+        memory.require(200 * pair_count + 24 * len(found.edges), f"a solve of {pair_count:,} pairs")
         start = Assignment(found.select(np.argsort(found.pairs), pair_count), demand.copy())
     paths, path_flows = start.paths, start.path_flows
     fees = vehicles.fees(paths)
