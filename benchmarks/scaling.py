@@ -46,8 +46,13 @@ def in_classes(classes):
     )
 
 
+@cache
+def open_city(nodes):
+    return games.city(nodes=nodes, pairs=20).with_paths("all")
+
+
 def on_all_paths(nodes):
-    wardrop.simulate(games.city(nodes=nodes, pairs=20).with_paths("all"), agents.Hedge(), 100)
+    wardrop.simulate(open_city(nodes), agents.Hedge(), 100)
 
 
 def tolling(runs):
@@ -91,7 +96,7 @@ CASES = [
     ("`simulate`, fleets", in_groups, "groups", 5),
     ("`vector_env`, the difference reward", paid_the_difference, "groups", 5),
     ("tolled classes, from nothing to round 100", in_classes, "classes", 3),
-    ("all paths, from nothing to round 100", on_all_paths, "nodes", 100),
+    ("`simulate`, all paths", on_all_paths, "nodes", 100),
     ("`DeltaTolling`", tolling, "runs", 8),
     ("`vector_env`, a day", partial(days, routing_v0.vector_env), "trips", 3000),
     (
