@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import peers
-from harness import duration, in_a_process, once, race, ratio, ratios, row, table
+from harness import duration, in_a_process, race, ratio, ratios, row, table
 from scipy import optimize
 
 from wardrop_env import control
@@ -15,18 +15,18 @@ from wardrop_env import control
 def rollout(problem):
     """The mean delay of a (horizon, paths) plan in JAX, and a softmax within each pair."""
     a = peers.Arrays(problem.game)
-    incidence, pairs = jnp.array(a.incidence.toarray()), a.pair_of_path
-    slots = problem.game.path_set.padded(np.arange(len(a.counts)), a.counts.max())
-    real = np.flatnonzero(slots.ravel() >= 0)
+    pairs, by_pair = a.pair_of_path, {"num_segments": len(a.counts), "indices_are_sorted": True}
 
     def softmax(logits):
-        return jax.nn.softmax(jnp.where(slots >= 0, logits[slots], -jnp.inf)).ravel()[real]
+        top = jax.ops.segment_max(jax.lax.stop_gradient(logits), pairs, **by_pair)
+        weights = jnp.exp(logits - top[pairs])
+        return weights / jax.ops.segment_sum(weights, pairs, **by_pair)[pairs]
 
     def one_round(logits, inputs):
         split, rate = inputs
-        flows = (split * problem.routed + softmax(logits) * problem.selfish) @ incidence
+        flows = a.jax_edge_flows(split * problem.routed + softmax(logits) * problem.selfish)
         costs, _ = a.bpr(flows)
-        return logits - rate * a.scale * (incidence @ costs), flows @ costs
+        return logits - rate * a.scale * a.jax_path_costs(costs), flows @ costs
 
     def delay(plan):
         rates = jnp.arange(1, len(plan) + 1) ** -0.5
@@ -53,30 +53,31 @@ def gradient(name):
 
 
 def whole_plan(name):
+    """Both set out from the uniform plan. L-BFGS stops once it has reached our delay."""
     problem = control.Problem(name, 0.3, 50)
-    (seconds,), (plan,) = race(partial(control.Adjoint().plan, problem))
-    reached, (delay, softmax) = control.Planner(problem).delay(plan), rollout(problem)
-    objective = jax.jit(jax.value_and_grad(lambda z: delay(softmax(z.reshape(plan.shape)))))
+    planner, uniform = control.Planner(problem), np.tile(problem.uniform_split, (50, 1))
+    ours = partial(planner.improve, uniform, iterations=2000, tolerance=1e-8)
+    reached, (delay, softmax) = planner.delay(ours()), rollout(problem)
+    objective = jax.jit(jax.value_and_grad(lambda z: delay(softmax(z.reshape(uniform.shape)))))
     goal = reached * (1 + 1e-6)
 
     def stop_at_goal(intermediate_result):
         if intermediate_result.fun <= goal:
             raise StopIteration
 
-    start, limits = np.zeros(plan.size), {"ftol": 0, "gtol": 0, "maxiter": 3000}
-    objective(start)
-    theirs, found = once(
-        lambda: optimize.minimize(
-            lambda z: tuple(map(np.asarray, objective(z))),
-            start,
-            jac=True,
-            method="L-BFGS-B",
-            callback=stop_at_goal,
-            options=limits,
-        )
+    theirs = partial(
+        optimize.minimize,
+        lambda z: tuple(map(np.asarray, objective(z))),
+        np.zeros(uniform.size),
+        jac=True,
+        method="L-BFGS-B",
+        callback=stop_at_goal,
+        options={"ftol": 0, "gtol": 0, "maxiter": 3000},
     )
+    times, (_, found) = race(ours, theirs, repeats=3)
     short = f", stopped {found.fun / reached - 1:.0e} short" * bool(found.fun > goal)
-    ratio(f"a whole Adjoint plan, `{name}`", seconds, f"JAX and L-BFGS{short}", theirs, 2)
+    work = f"a whole plan from the uniform one, `{name}`"
+    ratio(work, times[0], f"JAX and L-BFGS{short}", times[1], 2)
 
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 import pytraf
-from harness import once, race, ratio, ratios
+from harness import race, ratio, ratios
 
 import wardrop_env as wardrop
 
@@ -35,12 +35,8 @@ if __name__ == "__main__":
     ratios()
     for name, target in {"sioux_falls": 3, "anaheim": 25, "chicago_sketch": 25}.items():
         game = wardrop.load(name)
-        if len(game.pairs) < 10_000:
-            times, (solution, result) = race(partial(ours, game), theirs(game), repeats=15)
-        else:
-            times, (solution,) = race(partial(ours, game), repeats=3)
-            seconds, result = once(theirs(game))
-            times.append(seconds)
+        repeats = 15 if len(game.pairs) < 10_000 else 3
+        times, (solution, result) = race(partial(ours, game), theirs(game), repeats=repeats)
         assert result.converged
         potential = game.table.at(result.links.flow)[2].sum()
         np.testing.assert_allclose(potential, solution.potential, rtol=1e-10)

@@ -2,6 +2,8 @@
 
 Each records the potential and total cost of every round, as `simulate` does. Players are grouped
 by their number of paths, with paths on the first axis, so that no work goes into padding.
+In JAX, sums between paths and edges are gathers and `segment_sum`, which on these networks are as
+fast as a dense matrix or faster, and faster than BCOO and BCSR.
 """
 
 import jax
@@ -12,6 +14,7 @@ from scipy import sparse
 from wardrop_env import costs
 
 jax.config.update("jax_enable_x64", True)
+UNCHECKED = "promise_in_bounds"
 
 
 class Arrays:
@@ -25,6 +28,7 @@ class Arrays:
         shape = (paths.first[-1], len(game.edges))
         self.incidence = sparse.csr_array((ones, *index), shape=shape)
         self.transposed = self.incidence.T.tocsr()
+        self.path_of_entry, self.edge_of_entry = self.incidence.nonzero()
         self.pair_of_path = np.repeat(np.arange(len(self.counts)), self.counts)
         self.scale = 1 / game.normaliser[self.pair_of_path]
         if isinstance(game.costs[0], costs.BPR):
@@ -39,6 +43,16 @@ class Arrays:
         load = flows / self.capacity
         delay = self.rise * ((load**2) ** 2 if self.quartic else load**self.power)
         return self.base + delay, flows @ (self.base + delay / (self.power + 1))
+
+    def jax_edge_flows(self, path_flows):
+        own = path_flows[self.path_of_entry]
+        return jax.ops.segment_sum(own, self.edge_of_entry, len(self.base), mode=UNCHECKED)
+
+    def jax_path_costs(self, edge_costs):
+        own, paths = edge_costs[self.edge_of_entry], len(self.scale)
+        return jax.ops.segment_sum(
+            own, self.path_of_entry, paths, indices_are_sorted=True, mode=UNCHECKED
+        )
 
     def driver_groups(self, players):
         """For each number of paths: it, and its drivers' first paths and weights."""
@@ -125,8 +139,6 @@ def lri_numpy(a, groups, rounds, step=0.05, ceiling=3.0):
 
 
 def lri_jax(a, groups, rounds, step=0.05, ceiling=3.0):
-    incidence = jnp.array(a.incidence.toarray())
-
     def one_round(strategies, key):
         path_flows, choices = jnp.zeros(len(a.scale)), []
         for q, own, (k, first, weights) in zip(
@@ -137,10 +149,10 @@ def lri_jax(a, groups, rounds, step=0.05, ceiling=3.0):
                 left = left - q[path]
                 choice = choice + (left >= 0)
             choices.append(choice)
-            path_flows = path_flows.at[first + choice].add(weights)
-        flows = path_flows @ incidence
+            path_flows = path_flows.at[first + choice].add(weights, mode=UNCHECKED)
+        flows = a.jax_edge_flows(path_flows)
         edge_costs, potential = a.bpr(flows)
-        gains = step * (1 - jnp.clip(incidence @ edge_costs * a.scale / ceiling, 0, 1))
+        gains = step * (1 - jnp.clip(a.jax_path_costs(edge_costs) * a.scale / ceiling, 0, 1))
         updated = [
             q + gains[first + choice] * ((jnp.arange(k)[:, None] == choice) - q)
             for q, choice, (k, first, _) in zip(strategies, choices, groups, strict=True)

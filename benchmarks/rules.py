@@ -1,11 +1,37 @@
-"""The time of a round under each rule, against Hedge (populations) or L_R-I (drivers)."""
+"""The time of a round under each rule, against Hedge (populations) or L_R-I (drivers), and
+under a user's rules in NumPy."""
 
+import runpy
+import time
 from functools import partial
+from pathlib import Path
 
+import numpy as np
 from harness import duration, race, row, table
 
 import wardrop_env as wardrop
 from wardrop_env import agents
+
+Smith = runpy.run_path(str(Path(__file__).parents[1] / "examples" / "own_rule.py"))["Smith"]
+
+
+class NumPyHedge(agents.Rule):
+    def update(self, strategy, state, seen):
+        weights = strategy * np.exp(-(seen.t**-0.5) * seen.path_costs)
+        return weights / weights.sum(axis=1, keepdims=True), state
+
+
+class Timed(agents.Rule):
+    """A rule that adds up the time which it spends in `update`."""
+
+    def __init__(self, rule):
+        self.rule, self.seconds = rule, 0.0
+
+    def update(self, strategy, state, seen):
+        began = time.perf_counter()
+        result = self.rule.update(strategy, state, seen)
+        self.seconds += time.perf_counter() - began
+        return result
 
 
 def compare(title, game, rounds, reference, rules, **settings):
@@ -16,6 +42,20 @@ def compare(title, game, rounds, reference, rules, **settings):
         row(rule.name, duration(seconds / rounds), f"{seconds / times[rules.index(reference)]:.1f}")
 
 
+def in_numpy(game, rounds):
+    play = partial(wardrop.simulate, game, rounds=rounds)
+
+    def own_time(rule):
+        play(timed := Timed(rule))
+        return timed.seconds
+
+    for rule in (NumPyHedge(), Smith()):
+        (hedge, whole), _ = race(partial(play, agents.Hedge()), partial(play, rule), repeats=3)
+        update = np.median([own_time(rule) for _ in range(3)])
+        times = duration(whole / rounds), duration(update / rounds)
+        row(f"{rule.name}, `{game}`", *times, f"{whole / update:.2f}", f"{whole / hedge:.1f}")
+
+
 if __name__ == "__main__":
     every = [kind() for _, kind in sorted(agents.known_rules().items())]
     full = [rule for rule in every if rule.feedback == "full"]
@@ -24,3 +64,7 @@ if __name__ == "__main__":
     compare(
         "`sioux_falls`, 36,000 drivers", "sioux_falls", 1000, agents.LRI(), others, drivers=36_000
     )
+    table("a rule in NumPy", "a round", "its `update` alone", "times that", "times Hedge's")
+    for game in ("five_players", "sioux_falls", "anaheim"):
+        in_numpy(game, 2000)
+    in_numpy("chicago_sketch", 200)
