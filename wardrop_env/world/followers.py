@@ -24,6 +24,7 @@ from wardrop_env.world.rounds import Arrays, Workload
 from wardrop_env.world.start import Memory, Start
 
 _WORK_A_THREAD = 20_000  # strategy entries, at least
+_IN_CACHE = 8000  # entries of a NumPy array; larger temporaries cost page faults
 _WORK_FOR_WAKING = 400_000  # below that, waking threads for one round costs more than it saves
 
 
@@ -78,8 +79,9 @@ class Followers:
     def reset(self, state: FollowerState, keys: Keys, starts: Mapping[int, Start]) -> None:
         """Begin an episode. A group that is not in `starts` keeps what it has learnt."""
         layout, habits = self.layout, state.habits
-        numbers = layout.numbers.view(np.uint64)
-        habits.keys[:] = random.fold(keys[random.CHOICES], numbers[:, None]).ravel()
+        numbers, own_keys = layout.numbers.view(np.uint64), habits.keys.reshape(-1, self.runs)
+        for start, stop in threads.slices(len(numbers), len(habits.keys) // _IN_CACHE):
+            own_keys[start:stop] = random.fold(keys[random.CHOICES], numbers[start:stop, None])
         for kind in layout.kinds:
             if kind.group in starts:
                 self._begin(state, kind, starts[kind.group])

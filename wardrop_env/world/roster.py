@@ -137,6 +137,8 @@ class Roster:
         if sharing.any():
             shared = Players.of(self.game, drivers, self.demand * sharing[:, None])
             cuts = np.searchsorted(shared.groups, np.arange(len(sharing) + 1, dtype=np.uint8))
+        if sharing.all() and not self.on_day:
+            self.everyone = shared  # which spares joining the groups again
         members, first = [], 0
         for g, group in enumerate(self.groups):
             if sharing[g]:
@@ -199,6 +201,7 @@ class Roster:
     def _add(self, group: Group, players: Players, demand: Floats) -> None:
         self.groups, self.members = [*self.groups, group], [*self.members, players]
         self.demand = np.vstack([self.demand, demand])
+        self.__dict__.pop("everyone", None)
 
     def _check_rewards(self) -> None:
         for g, group in enumerate(self.groups):
@@ -230,7 +233,7 @@ class Roster:
     def before_the_episode(self, groups: Sequence[Group]) -> "Roster":
         """The same players before any were handed over or routed, who choose as `groups` say."""
         other = copy.copy(self)
-        for name in ("layers", "layouts", "yours", "unlisted", "width"):
+        for name in ("everyone", "layers", "layouts", "yours", "unlisted", "width"):
             other.__dict__.pop(name, None)
         other.groups, other.members = list(groups[: len(self.first_members)]), self.first_members
         other.demand, other.routed, other.feedback = self.first_demand, None, None
@@ -247,6 +250,10 @@ class Roster:
     @property
     def player_count(self) -> int:
         return int(self._first_numbers[-1])
+
+    @cached_property
+    def everyone(self) -> Players:
+        return Players.join(self.members)
 
     @cached_property
     def unlisted(self) -> list[int]:
@@ -329,7 +336,8 @@ class Roster:
         for drivers in (True, False):
             if own := [g for g in ruled if self.members[g].drivers == drivers]:
                 rules = {g: Fixed(None) if (r := self.groups[g].rule) is None else r for g in own}
-                players = Players.join([self.members[g] for g in own])
+                parts = [self.members[g] for g in own]
+                players = self.everyone if len(own) == len(self.members) else Players.join(parts)
                 layouts.append(Layout(self.layers, players, rules, self.feedback, scales))
         return layouts
 

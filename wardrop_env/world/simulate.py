@@ -17,7 +17,7 @@ from wardrop_env.games import GameLike, load
 from wardrop_env.model.day import Day
 from wardrop_env.noise import Custom, NoiseLike, as_noise
 from wardrop_env.world.groups import Group
-from wardrop_env.world.players import Drivers, Players, Rules
+from wardrop_env.world.players import Drivers, Rules
 from wardrop_env.world.recording import Recorder
 from wardrop_env.world.roster import Roster, Tolls, checked_groups, tolled
 from wardrop_env.world.run import Run
@@ -81,11 +81,10 @@ def simulate(
     )
     rules = [kind.rule for layout in roster.layouts for kind in layout.kinds]
     rules += [cast(Rule, ruled[g].rule or Fixed(None)) for g in roster.unlisted]
-    name, everyone = (
-        ", ".join(dict.fromkeys(own.name for own in rules)),
-        Players.join(roster.members),
+    name = ", ".join(dict.fromkeys(own.name for own in rules))
+    recorder = Recorder(
+        name, Scores(roster), roster.everyone, roster.width, (runs, rounds), seed, record
     )
-    recorder = Recorder(name, Scores(roster), everyone, roster.width, (runs, rounds), seed, record)
     starts = find_starts(roster, noise)
     compiled = all(map(is_compiled, rules)) and not (isinstance(noise, Custom) or roster.unlisted)
     batches = _cut_into_batches(roster.work, runs, threads.count() if compiled else 1)
