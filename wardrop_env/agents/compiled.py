@@ -84,8 +84,8 @@ class CompiledRule(Rule):
             np.array(() if full else seen.cost, dtype=np.float64),
             np.array(() if seen.choice is None else seen.choice, dtype=np.uint32),
             seen.keys,
-            np.require(edge_costs.T, np.float64, "CW"),
-            np.require(incidence.transpose(1, 2, 0), bool, "CW"),
+            np.require(edge_costs.T, np.float64, ["C", "W"]),
+            np.require(incidence.transpose(1, 2, 0), bool, ["C", "W"]),
         )
         parameters = np.array(self.parameters(), dtype=np.float64)
         try:
