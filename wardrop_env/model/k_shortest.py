@@ -66,7 +66,7 @@ def _search(
         waiting = push(keys, items, int64(0), 0.0, int64(0))
         made, stored, count = int64(1), int64(0), int64(0)
         proven = 1  # the pair has at least so many paths
-        while waiting and (count < k or max(count, proven) <= all_up_to):
+        while waiting:
             c = items[1]
             waiting = pop(keys, items, waiting)
             stamp += 1
@@ -80,6 +80,8 @@ def _search(
             taken = with_room(taken, count + 1)
             taken[count] = c
             count += 1
+            if count >= k and max(count, proven) > all_up_to:
+                break
             room = made + candidates[4 * c + _SIZE] + 2
             candidates = with_room(candidates, 4 * room)
             keys, items = with_room(keys, room), with_room(items, room)
