@@ -1,5 +1,6 @@
 """A tiny use of every feature that has kernels, for `wardrop compile`."""
 
+import os
 from collections.abc import Iterator
 from importlib.util import find_spec
 from typing import Any
@@ -127,4 +128,11 @@ def under_jax() -> None:
             jax.block_until_ready(env.step(key, state, actions))
 
 
-STOPS = (solves, rules, all_paths, days, environments, en_route, controllers, under_jax)
+def on_threads() -> None:
+    """The last stop, since an image may run on more cores than it is built on."""
+    os.environ["WARDROP_THREADS"] = "2"
+    wardrop.simulate(_GAME, agents.LRI(), 3, drivers=200_000, noise=lambda rng, costs: costs)
+    _step(routing_v0.vector_env(1, _GAME, drivers=200_000, learners=1))
+
+
+STOPS = (solves, rules, all_paths, days, environments, en_route, controllers, under_jax, on_threads)
