@@ -1,7 +1,9 @@
 """Cores, memory and the progress bar."""
 
 import io
+import signal
 import sys
+import threading
 import tracemalloc
 
 import loky
@@ -104,6 +106,22 @@ def test_a_bar_shows_only_on_a_terminal_and_after_a_while(monkeypatch, terminal,
             bar.update(done)
         assert not terminal or bar._bar.n == 2
     assert ("[red]{a}" in sys.stderr.getvalue()) == bool(sys.stderr.getvalue()) == shown
+
+
+@pytest.mark.parametrize("day", [False, True])
+def test_ctrl_c_in_a_search_for_paths_stays_what_it_is(day):
+    game = wardrop.load("city")
+    game = wardrop.Day.from_game(game, 600) if day else game
+    game.with_paths(k=2)
+    usual = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        for _ in range(10):
+            with pytest.raises(KeyboardInterrupt):
+                threading.Timer(0.01, signal.raise_signal, [signal.SIGINT]).start()
+                while True:
+                    game.with_paths(k=30)
+    finally:
+        signal.signal(signal.SIGINT, usual)
 
 
 def test_off_a_terminal_the_bars_library_is_not_imported():

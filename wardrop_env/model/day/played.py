@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from wardrop_env.base import memory, threads
 from wardrop_env.base.arrays import Floats, Ints, offsets, owners, read_only
+from wardrop_env.base.interrupts import held_off
 from wardrop_env.model.day import queues
 from wardrop_env.model.day.conditions import Conditions
 from wardrop_env.model.day.network import NOWHERE
@@ -33,7 +34,7 @@ class Played:
 
     def __init__(self, day: "Day", conditions: Conditions, plans: Plans) -> None:
         self.day, self.conditions, self.plans = day, conditions, plans
-        arrivals, costs, _ = play_plans(day.network, conditions, day.trips, plans, False)
+        arrivals, costs, _ = held_off(play_plans, day.network, conditions, day.trips, plans, False)
         if not np.isfinite(costs).all():
             raise ValueError("the day's times grow too large to compute with")
         self.departures, self.arrivals = read_only(plans.departures), read_only(arrivals)
@@ -87,13 +88,15 @@ class Played:
         """(edges,) the mean time of those who drove on each, with its queue."""
         day, no_legs = self.day, (np.empty(0, np.int64), np.empty(0))
         known = day.trips.weights, self.plans, self.record, self.flows
-        return read_only(time_edges(day.network, self.conditions, *known, *no_legs))
+        return read_only(held_off(time_edges, day.network, self.conditions, *known, *no_legs))
 
     @cached_property
     def record(self) -> queues.Record:
         passages = int((self._ends - self.plans.cursor).sum())
         memory.require(20 * passages, f"probing the queues of {len(self.times):,} drivers")
-        return play_plans(self.day.network, self.conditions, self.day.trips, self.plans, True)[2]
+        return held_off(
+            play_plans, self.day.network, self.conditions, self.day.trips, self.plans, True
+        )[2]
 
     @cached_property
     def best_costs(self) -> Floats:
@@ -101,7 +104,7 @@ class Played:
         day, best, order = self.day, self.costs.copy(), self.day.by_destination
         arguments = day.network, self.conditions, day.trips, self.record
         threads.spread(
-            lambda part: improve(*arguments, order[slice(*part)], best, False),
+            lambda part: held_off(improve, *arguments, order[slice(*part)], best, False),
             threads.slices(len(order), len(order) // _DRIVERS_A_TASK),
         )
         return read_only(best)

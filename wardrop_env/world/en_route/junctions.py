@@ -10,6 +10,7 @@ import numpy as np
 
 from wardrop_env.base import memory
 from wardrop_env.base.arrays import Floats, Ints
+from wardrop_env.base.interrupts import held_off
 from wardrop_env.base.jit import int64, kernel
 from wardrop_env.model.day import Day
 from wardrop_env.model.day.conditions import Conditions
@@ -38,7 +39,7 @@ class Junctions(NamedTuple):
         widest = int(max(np.diff(network.first_turn).max(), ways_out.max()))
         size = len(places) * (edges + len(origins)) * (8 * widest + 12)
         memory.require(size, f"the choices at each junction for {len(places):,} destinations")
-        counts, moves, remaining = _choices(network, day.usual, places, origins, widest)
+        counts, moves, remaining = held_off(_choices, network, day.usual, places, origins, widest)
         moves = np.ascontiguousarray(moves[:, :, : counts.max()])
         return cls(goal[trips.od], edges + start[trips.od], places, counts, moves, remaining)
 
