@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from harness import duration, race, row, table
+from harness import duration, once, race, row, table
 
 import wardrop_env as wardrop
 from wardrop_env import agents
@@ -45,13 +45,13 @@ def compare(title, game, rounds, reference, rules, **settings):
 def in_numpy(game, rounds):
     play = partial(wardrop.simulate, game, rounds=rounds)
 
-    def own_time(rule):
-        play(timed := Timed(rule))
-        return timed.seconds
-
     for rule in (NumPyHedge(), Smith()):
-        (hedge, whole), _ = race(partial(play, agents.Hedge()), partial(play, rule), repeats=3)
-        update = np.median([own_time(rule) for _ in range(3)])
+        runs = []
+        for _ in range(6):  # the first one warms up
+            hedge, _ = once(partial(play, agents.Hedge()))
+            whole, _ = once(partial(play, timed := Timed(rule)))
+            runs.append((hedge, whole, timed.seconds))
+        hedge, whole, update = np.median(runs[1:], axis=0)
         times = duration(whole / rounds), duration(update / rounds)
         row(f"{rule.name}, `{game}`", *times, f"{whole / update:.2f}", f"{whole / hedge:.1f}")
 
