@@ -144,7 +144,7 @@ class Followers:
         """Update every player from round t, and let drivers choose for the next."""
         task = self.blocks, state.habits, roads.felt, now.learning
         if self._worth_waking:
-            self._on_threads(rounds.learn_share, *task, t)
+            self._on_threads(rounds.learn_share, *task, roads.loads[:0], t)
         else:
             self._alone(learning.learn, *task, 0, len(self.blocks.table) - 1, t, self.spares[0])
         if self.in_python:

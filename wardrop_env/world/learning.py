@@ -194,37 +194,6 @@ def _show(
             cost[i] = costs[choices[i], columns[i]]
 
 
-@view
-def learn_block(
-    blocks: Blocks, habits: Habits, felt: Floats, learning: Mask, b: int, t: int, spare: Spare
-) -> None:
-    """After round t, let block b update and act again. If its rule is in Python, it only gets its
-    feedback: the costs of its slots, and each lane's own in its one row of state."""
-    table, count = blocks.table, blocks.parameters.shape[1]
-    paths, lanes, at = table[b, PATHS], table[b, LANES], table[b, LANE_AT]
-    address, full, edges = table[b, ADDRESS], table[b, FULL], table[b, EDGES]
-    if learning[table[b, GROUP]]:
-        state = window(habits.states, table[b, STATE_AT], (table[b, ROWS], lanes))
-        path_costs = window(spare.numbers, 0, (paths if full else 0, lanes))
-        cost = window(spare.numbers, 0, (0 if full else lanes,)) if address else flat(state)
-        _show(blocks, habits, felt, b, path_costs, cost)
-        if address:
-            if full and not blocks.drivers:
-                path_costs = _slots_of(blocks, habits.costs, b)
-            strategy, keys = _strategy_of(blocks, habits, b), window(habits.keys, at, (lanes,))
-            choices = window(habits.choices, at, (lanes if blocks.drivers else 0,))
-            edge_costs = window(spare.numbers, lanes, (edges, lanes))
-            incidence = window(blocks.incidence, table[b, INCIDENCE_AT], (paths, edges, lanes))
-            if edges:
-                _show_edges(blocks.sight, at, choices, strategy, felt, edge_costs)
-            own_t = t + habits.lags[table[b, GROUP]]
-            seen = Round(own_t, path_costs, cost, choices, keys, edge_costs, incidence)
-            parameters = window(blocks.parameters, table[b, KIND] * count, (count,))
-            call(address, (strategy, state, seen, parameters))
-    if address and blocks.drivers:
-        act(blocks, habits, b, t + 1, spare)
-
-
 @light
 @lean
 def learn(
@@ -237,8 +206,32 @@ def learn(
     t: int,
     spare: Spare,
 ) -> None:
+    """After round t, let a range of blocks update and act again. One whose rule is in Python only
+    gets its feedback: the costs of its slots, and each lane's own in its one row of state."""
+    table, count = blocks.table, blocks.parameters.shape[1]
     for b in range(start, stop):
-        learn_block(blocks, habits, felt, learning, b, t, spare)
+        paths, lanes, at = table[b, PATHS], table[b, LANES], table[b, LANE_AT]
+        address, full, edges = table[b, ADDRESS], table[b, FULL], table[b, EDGES]
+        if learning[table[b, GROUP]]:
+            state = window(habits.states, table[b, STATE_AT], (table[b, ROWS], lanes))
+            path_costs = window(spare.numbers, 0, (paths if full else 0, lanes))
+            cost = window(spare.numbers, 0, (0 if full else lanes,)) if address else flat(state)
+            _show(blocks, habits, felt, b, path_costs, cost)
+            if address:
+                if full and not blocks.drivers:
+                    path_costs = _slots_of(blocks, habits.costs, b)
+                strategy, keys = _strategy_of(blocks, habits, b), window(habits.keys, at, (lanes,))
+                choices = window(habits.choices, at, (lanes if blocks.drivers else 0,))
+                edge_costs = window(spare.numbers, lanes, (edges, lanes))
+                incidence = window(blocks.incidence, table[b, INCIDENCE_AT], (paths, edges, lanes))
+                if edges:
+                    _show_edges(blocks.sight, at, choices, strategy, felt, edge_costs)
+                own_t = t + habits.lags[table[b, GROUP]]
+                seen = Round(own_t, path_costs, cost, choices, keys, edge_costs, incidence)
+                parameters = window(blocks.parameters, table[b, KIND] * count, (count,))
+                call(address, (strategy, state, seen, parameters))
+        if address and blocks.drivers:
+            act(blocks, habits, b, t + 1, spare)
 
 
 @light

@@ -1,4 +1,4 @@
-"""Updating a block whose rule is not compiled, from the feedback that `learn_block` left."""
+"""Updating a block whose rule is not compiled, from the feedback that `learning.learn` left."""
 
 from typing import Any
 

@@ -11,17 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from wardrop_env.base.arrays import Floats, Ints, Mask
-from wardrop_env.base.jit import atomic, flat, give_way, inline, int64, lean, light, view, window
+from wardrop_env.base.jit import atomic, flat, give_way, inline, int64, lean, light, window
 from wardrop_env.world.conditions import Conditions
-from wardrop_env.world.learning import (
-    SLOT_AT,
-    STRATEGY_AT,
-    Blocks,
-    Habits,
-    Spare,
-    learn_block,
-    shares_of,
-)
+from wardrop_env.world.learning import SLOT_AT, STRATEGY_AT, Blocks, Habits, Spare, learn, shares_of
 from wardrop_env.world.loading.slots import Slots, deposit
 from wardrop_env.world.loading.static import Network, Roads, settle
 
@@ -93,8 +85,8 @@ def _collect(blocks: Blocks, habits: Habits, loads: Floats, t: int, work: Worklo
     return b
 
 
-@view
-def _learn_share(
+@lean
+def learn_share(
     blocks: Blocks,
     habits: Habits,
     felt: Floats,
@@ -106,37 +98,28 @@ def _learn_share(
     spare: Spare,
 ) -> None:
     """Update a thread's own blocks from the front, then the others' from the back, as far as
-    they are not taken. Thread 0 collects all blocks, and so waits for the others."""
+    they are not taken. Thread 0 collects all blocks, and so waits for the others. It adds their
+    flow for the next round to `loads`, unless that is empty."""
     threads, collected = len(work.cuts) - 1, int64(0)
+    if threads == 1:
+        learn(blocks, habits, felt, learning, int64(0), len(work.stages), t, spare)
+        if len(loads):
+            deposit(loads, blocks.slots, shares_of(blocks, habits))
+        return
     for turn in range(threads):
         owner = (thread + turn) % threads
         start, stop = work.cuts[owner], work.cuts[owner + 1]
         for i in range(stop - start):
             b = stop - 1 - i if turn else start + i
-            if threads > 1 and atomic("max", work.stages, b, 2 * t) >= 2 * t:
+            if atomic("max", work.stages, b, 2 * t) >= 2 * t:
                 break
-            learn_block(blocks, habits, felt, learning, b, t, spare)
+            learn(blocks, habits, felt, learning, b, b + 1, t, spare)
             atomic("max", work.stages, b, 2 * t + 1)
             if thread == 0:
                 collected = _collect(blocks, habits, loads, t, work, collected)
     while thread == 0 and collected < len(work.stages):
         give_way()
         collected = _collect(blocks, habits, loads, t, work, collected)
-
-
-@lean
-def learn_share(
-    blocks: Blocks,
-    habits: Habits,
-    felt: Floats,
-    learning: Mask,
-    t: int,
-    work: Workload,
-    thread: int,
-    spare: Spare,
-) -> None:
-    """One thread's part in the updates after round t."""
-    _learn_share(blocks, habits, felt, learning, window(felt, 0, (0, 0)), t, work, thread, spare)
 
 
 @light
@@ -162,6 +145,4 @@ def play(
         while atomic("read", work.opened, 0, 0) < t:
             give_way()
         loads = window(a.roads.loads, 0, (len(a.roads.loads) if ahead else 0, totals.shape[1]))
-        _learn_share(
-            a.blocks, a.habits, a.roads.felt, a.now.learning, loads, t, work, thread, spare
-        )
+        learn_share(a.blocks, a.habits, a.roads.felt, a.now.learning, loads, t, work, thread, spare)
