@@ -47,6 +47,7 @@ class Learned(Controller):
         trained_on: The problem's `identity`; any other is refused.
         curve: (steps, mean delay) at each check during training.
         paths: Those that it was trained on; `None` from a version 1 file.
+        interrupted: Whether Ctrl-C ended the training that has just returned it.
     """
 
     model: Any
@@ -54,6 +55,7 @@ class Learned(Controller):
     trained_on: dict[str, Any] | None = None
     curve: list[tuple[int, float]] = field(default_factory=list)
     paths: PathSet | None = field(default=None, repr=False, compare=False)
+    interrupted: bool = False
 
     @classmethod
     def of(cls, model: Any, action: str, problem: Problem) -> "Learned":

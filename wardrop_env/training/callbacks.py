@@ -41,6 +41,30 @@ class GapCallback(BaseCallback):
         return True
 
 
+class ScoreCallback(BaseCallback):
+    """Scores the model as it trains, about once in `every` steps.
+
+    Attributes:
+        curve: (steps, score) at each of those times.
+        seconds: The processor time that the scoring took.
+    """
+
+    def __init__(self, score: Callable[[Any], float], every: int) -> None:
+        super().__init__()
+        self._score, self._every, self._due = score, checks.whole("every", every), 0
+        self.curve: list[tuple[int, float]] = []
+        self.seconds = 0.0
+
+    def _on_step(self) -> bool:
+        return True
+
+    def _on_rollout_start(self) -> None:
+        if (steps := self.model.num_timesteps) >= self._due:
+            began, self._due = time.process_time(), (steps // self._every + 1) * self._every
+            self.curve.append((steps, self._score(self.model)))
+            self.seconds += time.process_time() - began
+
+
 class Budget(BaseCallback):
     """Trains a model under a budget, fills in its curve, and ends on the weights that scored best.
 
@@ -69,7 +93,7 @@ class Budget(BaseCallback):
         self._score, self._steps = score, checks.whole("steps", steps)
         self._seconds = math.inf if seconds is None else checks.positive("seconds", seconds)
         self._best, self._weights = math.inf, None
-        self._tensorboard, self._latest, self.interrupted = tensorboard, latest, False
+        self._tensorboard, self._latest = tensorboard, latest
         if tensorboard is not None:
             checks.extra("rl", "tensorboard")
             check_writable(Path(tensorboard, "events"))
@@ -109,7 +133,7 @@ class Budget(BaseCallback):
             with Progress(label, 1.0) as self._bar:
                 model.learn(max(self._steps - done, 0), callbacks, reset_num_timesteps=not done)
         except KeyboardInterrupt:
-            self.interrupted = True
+            self._trained.interrupted = True
         finally:
             model.lr_schedule = schedule
             torch.set_num_threads(threads)
@@ -137,7 +161,7 @@ class Budget(BaseCallback):
 
     def _on_step(self) -> bool:
         self._bar.update(self.spent)
-        return time.monotonic() - self._began < self._seconds
+        return self.spent < 1  # the rest of this rollout would be learnt at a rate of 0
 
     def _look(self) -> float:
         score = self._score()

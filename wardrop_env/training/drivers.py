@@ -1,5 +1,6 @@
 """One PPO policy, shared by all the learners of a game."""
 
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ from wardrop_env.training.callbacks import Budget
 from wardrop_env.training.path_policy import PathPolicy, pair_keys
 
 _SLOTS = 400  # players stepped together, at least
+_BATCH = 2000  # steps in an update under a shared reward, at least
 
 
 def train_drivers(
@@ -58,14 +60,13 @@ def train_drivers(
     model = PPO(
         PathPolicy,
         _Rounds(venv, names),
-        learning_rate=1e-2,
         n_steps=horizon,
-        batch_size=horizon * venv.num_envs // 10,
         n_epochs=1,
         gamma=0.0,  # a round's cost hardly depends on one player's earlier choices
         policy_kwargs=_design(probe, names),
         seed=checks.whole("seed", seed, least=0),
         device="cpu",
+        **_pace(probe, horizon * venv.num_envs),
     )
     policy = store.policy_for(model, probe.game, settings)
     policy.measure = credit.measure(probe)
@@ -78,8 +79,18 @@ def train_drivers(
     given = callback if isinstance(callback, list) else [callback] * bool(callback)
     peers = [] if plain else [credit.AgainstPeers(venv.arrays.batch)]
     budget.train(f"PPO on {probe.game.name}", peers + given)
-    policy.interrupted = budget.interrupted
     return policy
+
+
+def _pace(batch: Batch, rollout: int) -> dict[str, Any]:
+    """The keywords of PPO that say how it learns from a rollout of so many steps."""
+    if credit.sees_its_pay(batch):
+        return {"learning_rate": 1e-2, "batch_size": rollout // 10}
+    # A preference for each path takes more, smaller updates. Drivers who stop trying other paths
+    # too soon stay in the pattern that they first fell into, hence the bonus for entropy.
+    size = next(size for size in count(_BATCH) if rollout % size == 0)
+    bonus = 0.03 * batch.learners.players.drivers
+    return {"learning_rate": 5e-3, "batch_size": size, "ent_coef": bonus}
 
 
 def _design(batch: Batch, groups: list[str]) -> dict[str, Any]:

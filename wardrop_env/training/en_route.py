@@ -66,8 +66,6 @@ def train_en_route(
     def score() -> float:
         return play_day(cast, held_out.batch, seed + 2**32)
 
-    policy.measure = "cost"
     budget = Budget(policy, score, steps, seconds, out, resume, tensorboard)
     budget.train(f"PPO en route on {day.name}", callback)
-    policy.interrupted = budget.interrupted
     return policy
