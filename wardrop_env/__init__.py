@@ -55,6 +55,7 @@ _MODULES = (
     "noise",
     "plots",
     "routing_v0",
+    "tasks",
     "theory",
     "training",
 )

@@ -1,0 +1,70 @@
+"""What the tasks ask for: a cost, and the value of it that scores 1."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from wardrop_env import control
+from wardrop_env.tasks.task import Control, Goal, Task
+from wardrop_env.world.fleets import group_optimum
+from wardrop_env.world.run import Run
+
+LAST_ROUNDS = 20  # players need the rounds before these to find their places
+
+
+def _yours(task: Task) -> str:
+    return next(group.name for group in task.keywords["groups"] if group.is_yours)
+
+
+def _delay(task: Task, run: Run) -> float:
+    return run.summary(LAST_ROUNDS)[f"delay_{_yours(task)}"]
+
+
+def _least_delay(task: Task) -> float:
+    return group_optimum(task.settings["game"], task.keywords["groups"], _yours(task))
+
+
+def _nash_gap(task: Task, run: Run) -> float:
+    return run.summary(LAST_ROUNDS)["nash_gap"]
+
+
+def _regret(task: Task, run: Run) -> float:
+    """The delay that a fleet could have saved by its best reply to the others' mean flows."""
+    assert run.choices is not None
+    groups, regrets = task.keywords["groups"], []
+    fleets = {g: group for g, group in enumerate(groups) if group.is_yours}
+    for r, choices in enumerate(run.choices[:, -LAST_ROUNDS:]):
+        shares = np.eye(run.strategies.shape[2])[choices].mean(axis=0)
+        played = [
+            replace(group, start=shares[run.players.groups == g]) if g in fleets else group
+            for g, group in enumerate(groups)
+        ]
+        for fleet in fleets.values():
+            delay = run.group_delay[fleet.name][r, -LAST_ROUNDS:].mean()
+            regrets.append(delay - group_optimum(run.game, played, fleet.name))
+    return float(np.mean(regrets))
+
+
+def _mean_delay(task: Task, result: control.Result) -> float:
+    return result.mean_delay
+
+
+def _social_optimum(task: Control) -> float:
+    return task.play(task.nothing).optimal_delay.mean()
+
+
+def delay_against(about: str, agent: Any, **changes: Any) -> Goal:
+    """The delay of your group, where 1 is that of `agent` under these changes to the keywords."""
+
+    def best(task: Task) -> float:
+        return replace(task, keywords={**task.keywords, **changes}).cost(agent)
+
+    return Goal(_delay, best, about)
+
+
+LEAST_DELAY = Goal(_delay, _least_delay, "the least delay")
+NO_NASH_GAP = Goal(_nash_gap, lambda task: 0.0, "a Nash gap of 0")
+NO_REGRET = Goal(_regret, lambda task: 0.0, "best replies to each other")
+SOCIAL_OPTIMUM = Goal(_mean_delay, _social_optimum, "each round's social optimum")
+CLAIRVOYANT = Goal(_mean_delay, lambda task: task.cost(control.Clairvoyant()), "a clairvoyant plan")
