@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from wardrop_env.cli import bench, control, estimate, games, output, play, run, solve, train
+from wardrop_env.cli import bench, control, estimate, games, output, play, run, solve, tasks, train
 from wardrop_env.cli.compile import compile_all
 from wardrop_env.cli.train_controller import controller
 
@@ -27,6 +27,7 @@ app.command()(play.play)
 app.command("compile")(compile_all)
 train.app.command()(controller)
 app.add_typer(train.app, name="train")
+app.add_typer(tasks.app, name="tasks")
 
 
 def main() -> None:

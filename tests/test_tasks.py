@@ -1,0 +1,217 @@
+import json
+import re
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from gymnasium.utils.env_checker import check_env
+from hypothesis import given
+from hypothesis import strategies as st
+from pettingzoo.test import parallel_api_test
+from stable_baselines3 import PPO
+
+from wardrop_env import Group, agents, control, tasks, training
+from wardrop_env.games.catalogue import DownloadError
+from wardrop_env.tasks.task import TEST_SEED
+
+# The costs that score 0 and 1. If one moves, its task needs a new version.
+ENDS = {
+    "smoke-v0": (0.15498, 0),
+    "team-v0": (26.486, 25.351),
+    "fleet-v0": (26.339, 25.775),
+    "ingolstadt-v0": (303.61, 289.48),
+    "rivals-v0": (0.24907, 0),
+    "departures-v0": (0.70667, 0),
+    "towns-v0": (0.42891, 0),
+    "en_route-v0": (0.47326, 0),
+    "routing-v0": (1.2423, 1.0989),
+    "tolls-v0": (6.5885, 6.3959),
+}
+
+
+def available(name):
+    try:
+        task = tasks.get(name)
+        assert task.settings
+    except DownloadError as error:
+        pytest.skip(str(error))
+    return task
+
+
+def test_most_tasks_need_no_download_and_all_have_versions():
+    assert 8 <= len(tasks.names()) <= 10
+    assert all(re.fullmatch(r"[a-z_]+-v\d+", name) for name in tasks.names())
+    assert 2 * sum(tasks.get(name).needs_download for name in tasks.names()) <= len(tasks.names())
+    assert tasks.get("team") is tasks.get("team-v0")
+    with pytest.raises(ValueError, match="did you mean 'team-v0'"):
+        tasks.make("team-v1")
+
+
+@pytest.mark.parametrize("name", tasks.names())
+def test_a_task_keeps_its_ends_and_leaves_room_above_its_heuristic(name):
+    task = available(name)
+    assert task.ends == pytest.approx(ENDS[name], rel=2e-3)
+    assert (tasks.score(name, task.baseline()) > 0.8) == (name == "smoke-v0")
+
+
+@pytest.mark.parametrize("name", [name for name in tasks.names() if "ingolstadt" not in name])
+def test_its_environment_follows_its_library(name):
+    if available(name).interface == "Gymnasium":
+        check_env(tasks.make(name), skip_render_check=True)
+    else:
+        parallel_api_test(tasks.make(name), num_cycles=3)
+    assert len(tasks.make(name, 3).reset(seed=0)[0]) == 3
+
+
+def test_options_cannot_make_it_another_task():
+    assert "action_mask" in tasks.make("smoke", action_mask="info").reset(seed=0)[1]["driver_0"]
+    for attempt in (tasks.make, tasks.train):
+        with pytest.raises(ValueError, match="unknown option of smoke-v0 'noise'"):
+            attempt("smoke", noise=0.5)
+
+
+def test_a_team_on_braess_scores_by_the_closed_form():
+    team = Group("driver", reward="team", start="equilibrium", drivers=20)
+    task = replace(tasks.get("team"), game="braess", keywords={"groups": [team]})
+    upper, lower = (k for k, path in enumerate(task.make().game.paths[0]) if len(path) == 2)
+    zero, one = task.ends
+    assert (zero, one) == pytest.approx((2, 1.5), abs=0.01)
+    assert task.score(agents.Fixed(None)) == 0
+    assert task.score(lambda rows: np.resize([upper, lower], len(rows))) == pytest.approx(1)
+    uneven = task.score(lambda rows: np.resize([upper] * 3 + [lower], len(rows)))
+    assert uneven == pytest.approx((zero - (0.75 * 1.75 + 0.25 * 1.25)) / (zero - 1.5))
+
+
+def test_rivals_on_pigou_have_no_regret_only_at_their_equilibrium():
+    groups = [Group(name, 0.5, reward="group", drivers=3) for name in ("red", "blue")]
+    task = replace(tasks.get("rivals"), game="pigou", keywords={"groups": groups}, episodes=2)
+    # Each has 1/3 on the road that congests at the equilibrium. The best reply to 1/2 is 1/4.
+    assert task.cost(lambda rows: np.resize([0, 0, 1], len(rows))) == pytest.approx(0, abs=1e-9)
+    assert task.cost(agents.Fixed(0)) == pytest.approx(1 - 0.875)
+    cast = {"red": agents.Fixed(0), "blue": agents.Fixed(1)}
+    assert task.cost(cast) == pytest.approx((0 + 0.125) / 2)
+
+
+def test_training_never_shows_a_town_of_the_test():
+    tested = []
+
+    def spy(rows, graph):
+        tested.append(graph.edge_index.tobytes())
+        return np.zeros(len(rows), int)
+
+    replace(tasks.get("towns"), episodes=3).play(spy)
+    envs, shown = tasks.make("towns", 1), set()
+    for seed in (TEST_SEED, None, None):
+        envs.reset(seed=seed)
+        shown.add(envs.graph().edge_index.tobytes())
+    assert len(set(tested)) == len(shown) == 3
+    assert not shown & set(tested)
+
+
+@pytest.mark.parametrize("name", ["routing", "tolls"])
+def test_a_function_controls_as_it_would_in_the_environment(name):
+    task = replace(tasks.get(name), episodes=3)
+    envs = task.make(3)
+
+    def policy(rows):
+        return np.tanh(rows[:, 2 : 2 + envs.single_action_space.shape[0]] - 0.5)
+
+    rows, delays = envs.reset(seed=TEST_SEED)[0], []
+    for _ in range(task.problem.horizon):
+        rows, *_, info = envs.step(policy(rows))
+        delays.append(info["delay"])
+    assert task.cost(policy) == pytest.approx(np.mean(delays))
+    with pytest.raises(ValueError, match="must have shape"):
+        task.cost(lambda rows: rows)
+    with pytest.raises(ValueError, match="needs a controller"):
+        task.cost(agents.Hedge())
+
+
+def test_a_controller_or_a_bare_model_is_scored():
+    assert tasks.score("routing", control.Clairvoyant()) == 1
+    model = PPO("MlpPolicy", tasks.make("tolls"), seed=0)
+    assert tasks.score("tolls", model) == tasks.score("tolls", control.Learned(model))
+
+
+def test_a_model_cannot_bring_its_own_settings_to_a_task():
+    settings = tasks.get("smoke").settings | {"max_cycles": 7}
+    policy = training.train_drivers(**settings, noise=3.0, steps=400)
+    assert tasks.score("smoke", policy) == tasks.score("smoke", policy.model)
+
+
+def test_the_trainer_solves_the_smoke_test_within_its_budget(tmp_path):
+    assert abs(tasks.score("smoke", tasks.train("smoke", steps=1))) < 0.1
+    policy = tasks.train("smoke", out=tmp_path / "smoke.zip")
+    assert policy.model.num_timesteps == tasks.get("smoke").steps
+    assert tasks.score("smoke", training.load(tmp_path / "smoke.zip")) > 0.9
+
+
+def rows_of(scores, task="a", agent="x", **more):
+    return [
+        {"task": task, "agent": agent, "seed": seed, "score": score, **more}
+        for seed, score in enumerate(scores)
+    ]
+
+
+@given(st.lists(st.floats(-5, 1), min_size=2, max_size=12))
+def test_the_summary_is_the_mean_of_the_middle_half(scores):
+    cut, (row,) = len(scores) // 4, tasks.summary(rows_of(scores)).itertuples()
+    assert row.iqm == pytest.approx(np.mean(sorted(scores)[cut : len(scores) - cut]), abs=1e-12)
+    assert min(scores) - 1e-12 <= row.low <= row.high <= max(scores) + 1e-12
+    assert tasks.summary(rows_of(scores[::-1]))["low"][0] == row.low
+
+
+def test_the_interval_has_the_width_that_theory_gives():
+    # The interquartile mean of normal scores has about 1.195 times the variance of their mean.
+    (row,) = tasks.summary(rows_of(np.random.default_rng(0).normal(size=1000))).itertuples()
+    assert row.high - row.low == pytest.approx(2 * 1.96 * np.sqrt(1.195 / 1000), rel=0.1)
+
+
+def test_all_tasks_are_resampled_each_by_itself():
+    early = rows_of([-9, -9], steps=10)
+    rows = early + rows_of([0, 0], steps=20) + rows_of([1, 1], "b") + rows_of([5], "b", "y")
+    table = tasks.summary(rows).set_index(["task", "agent"])
+    assert table.loc[("all", "x"), ["iqm", "low", "high"]].tolist() == [0.5, 0.5, 0.5]
+    assert ("all", "y") not in table.index
+    assert np.isnan(table.loc[("b", "y"), "low"])
+
+
+def test_faulty_results_are_refused():
+    with pytest.raises(ValueError, match="seed 0 of x on a twice"):
+        tasks.summary(rows_of([1]) + rows_of([2]))
+    with pytest.raises(ValueError, match="needs a score"):
+        tasks.plot(rows_of([1, np.nan]))
+    with pytest.raises(ValueError, match="needs a task"):
+        tasks.summary([])
+
+
+def test_the_figure_has_each_curve_with_its_band():
+    rows = rows_of([-7, -5], steps=0) + rows_of([0.2, 0.6], steps=2e6) + rows_of([0.1], agent="$y")
+    (ax,) = tasks.plot(rows).axes
+    curve, level = ax.lines
+    assert curve.get_xydata().tolist() == [[0, -1], [2, 0.4]]
+    assert ax.collections[0].get_paths()[0].vertices[:, 1].max() == 0.6
+    assert level.get_ydata()[0] == 0.1
+
+
+def test_the_command_lists_trains_and_scores(command, tmp_path):
+    assert [row["task"] for row in json.loads(command("tasks --json")[1])] == tasks.names()
+    assert "smoke test" in command("tasks")[1]
+    line = "tasks train smoke --seeds 2 --steps 120000 --csv curves.csv --figure curves.png"
+    assert command(line)[0] == 0
+    curves = pd.read_csv("curves.csv").query("agent == 'PPO'")
+    assert curves.groupby("seed")["steps"].agg(list).tolist() == [[0, 40_000, 80_000, 120_000]] * 2
+    assert (tmp_path / "curves.png").stat().st_size
+    assert "--resume" in command(line)[2]
+
+    (tmp_path / "first_path.py").write_text("def act(rows):\n    return [0] * len(rows)\n")
+    cast = "--agent wardrop-tasks --agent first_path:act --agent hedge(rate=2)"
+    scores = [
+        row["score"] for row in json.loads(command(f"tasks score smoke --json {cast}")[1])["scores"]
+    ]
+    assert scores[:2] == pytest.approx(curves.groupby("seed")["score"].last().tolist())
+    assert scores[2:] == [tasks.score("smoke", own) for own in (agents.Fixed(), agents.Hedge(2))]
+    assert "no model of tolls-v0" in command("tasks score tolls --agent wardrop-tasks")[2]
+    assert "unknown agent for tolls-v0 'hedge'" in command("tasks score tolls --agent hedge")[2]
+    assert command("tasks score en_route --agent navigation_app")[0] == 0
