@@ -29,8 +29,10 @@ BENCHMARKS ?= learning equilibrium environments training control rules estimatio
 bench: .venv-peers/.ready  ## Speed against peers; close other programs first
 	@set -e; for name in $(BENCHMARKS); do .venv-peers/bin/python benchmarks/$$name.py; done
 
-baselines: .venv/.dev  ## Rewrites baselines/results
-	set -e; for script in baselines/[a-z]*.py; do $(BIN)/python $$script; done
+baselines: .venv/.dev .venv-integrations/.ready  ## Rewrites baselines/results
+	set -e; for script in $(filter-out %_benchmarl.py,$(wildcard baselines/[a-z]*.py)); \
+		do $(BIN)/python $$script; done
+	.venv-integrations/bin/python baselines/tasks_benchmarl.py
 
 docs: .venv/.dev  ## The manual, in site/; a broken link fails the build
 	$(BIN)/zensical build --strict --clean
@@ -48,6 +50,7 @@ figures: .venv/.dev  ## Rewrites the pictures of the manual; one needs Chromium
 	touch $@
 
 .venv-peers/.ready: EXTRAS := [rl,web,sumo]
+.venv-integrations/.ready: EXTRAS := [sumo]
 .venv-%/.ready: requirements/%.txt pyproject.toml
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/pip install --quiet -r $< --editable '.$(EXTRAS)'

@@ -7,6 +7,7 @@ from pathlib import Path
 from wardrop_env import plots
 
 RESULTS = Path(os.environ.get("BASELINES_OUT", Path(__file__).parent / "results"))
+FIGURES = Path(os.environ.get("BASELINES_OUT", Path(__file__).parents[1] / "docs" / "figures"))
 
 
 def table(name, caption, rows):
