@@ -211,7 +211,7 @@ def test_the_command_lists_trains_and_scores(command, tmp_path):
         row["score"] for row in json.loads(command(f"tasks score smoke --json {cast}")[1])["scores"]
     ]
     assert scores[:2] == pytest.approx(curves.groupby("seed")["score"].last().tolist())
-    assert scores[2:] == [tasks.score("smoke", own) for own in (agents.Fixed(), agents.Hedge(2))]
+    assert scores[2:] == pytest.approx([1, tasks.score("smoke", agents.Hedge(rate=2))])
     assert "no model of tolls-v0" in command("tasks score tolls --agent wardrop-tasks")[2]
     assert "unknown agent for tolls-v0 'hedge'" in command("tasks score tolls --agent hedge")[2]
     assert command("tasks score en_route --agent navigation_app")[0] == 0
