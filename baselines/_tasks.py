@@ -7,7 +7,7 @@ import pandas as pd
 
 from wardrop_env import plots, tasks
 
-SEEDS, POINTS = range(3), 6
+POINTS = 6
 AGENTS = ["our PPO", "heuristic", "untuned PPO", "IPPO", "MAPPO", "QMIX"]
 
 
@@ -20,7 +20,7 @@ def run(name, agents, usual):
     for task in map(tasks.get, chosen):
         for agent in [own for own in agents if own in sys.argv] or agents:
             rows = []
-            for seed in SEEDS:
+            for seed in range(1 if agent == "untuned PPO" else 3):  # it is slow, and only a check
                 curve, seconds = agents[agent](task, seed)
                 print(task.name, agent, seed, f"{curve[-1][1]:.3f} in {seconds:.0f} s", flush=True)
                 about = {"task": task.name, "agent": agent, "seed": seed, "seconds": round(seconds)}
@@ -36,15 +36,16 @@ def report():
     places = {name: i for i, name in enumerate(tasks.names() + AGENTS)}
     frame = frame.sort_values(["task", "agent"], key=lambda own: own.map(places), kind="stable")
     rows = {}
-    for task, agent, _, iqm, low, high in tasks.summary(frame).itertuples(index=False):
+    for task, agent, seeds, iqm, low, high in tasks.summary(frame).itertuples(index=False):
         row = rows.setdefault(task, {"task": task} | dict.fromkeys(AGENTS, ""))
-        row[agent] = f"{iqm:.2f} ({low:.2f} to {high:.2f})"
+        row[agent] = f"{iqm:.2f}" + f" ({low:.2f} to {high:.2f})" * (seeds > 1)
     slowest = frame[frame["agent"] == AGENTS[0]].groupby("task")["seconds"].max()
     for task, row in rows.items():
         row["our training"] = f"{slowest[task]} s" if task in slowest else ""
     caption = (
         "The interquartile mean of three seeds, with its 95% bootstrap interval, and the CPU time "
-        f"of our slowest seed. All training took {hours(frame):.1f} hours of one core."
+        "of our slowest seed. Untuned PPO has one seed. "
+        f"All training took {hours(frame):.1f} hours of one core."
     )
     _report.table("tasks", caption, list(rows.values()))
     plots.save(tasks.plot(frame), _report.FIGURES / "tasks.png")
