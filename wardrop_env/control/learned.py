@@ -8,6 +8,7 @@ from wardrop_env.base.arrays import Floats
 from wardrop_env.control.controller import Controller, Decision, Situation
 from wardrop_env.control.problem import Problem
 from wardrop_env.control.spaces import Levers, Observer
+from wardrop_env.envs.policies import predictor, scaler_of
 from wardrop_env.model import Game
 from wardrop_env.model.identity import as_trained, base_paths, identity_of
 from wardrop_env.model.paths import PathSet
@@ -146,8 +147,8 @@ def _predictor(model: Any) -> Callable[[np.ndarray], np.ndarray]:
     policy = getattr(model, "policy", None)
     parts = policy, getattr(policy, "pi_features_extractor", None)
     plain = [type(part).__name__ for part in parts] == ["ActorCriticPolicy", "FlattenExtractor"]
-    if not plain or model.policy.squash_output or model.device.type != "cpu":
-        return lambda seen: model.predict(seen, deterministic=True)[0]
+    if not plain or model.policy.squash_output or model.device.type != "cpu" or scaler_of(model):
+        return predictor(model, deterministic=True)
     import torch
 
     layers = [*model.policy.mlp_extractor.policy_net, model.policy.action_net]

@@ -92,6 +92,27 @@ def group_column(batch: Batch, own: slice, groups: Sequence[str]) -> np.ndarray:
     return np.tile(places[own], batch.shape[0])[:, None]
 
 
+def predictor(model: Any, deterministic: bool) -> Callable[..., np.ndarray]:
+    """A model's `predict` for one episode. It scales observations as in the model's training, and
+    carries a recurrent model's memory from step to step."""
+    scaler, memory = scaler_of(model), dict[str, Any]()
+
+    def predict(rows: np.ndarray, **more: Any) -> np.ndarray:
+        rows = scaler.normalize_obs(rows) if scaler else rows
+        actions, state = model.predict(rows, deterministic=deterministic, **more, **memory)
+        if state is not None:
+            memory["state"] = state
+        return actions
+
+    return predict
+
+
+def scaler_of(model: Any) -> Any:
+    """The `VecNormalize` that rescaled a model's observations, if one did."""
+    scaler = getattr(model, "get_vec_normalize_env", lambda: None)()
+    return scaler if getattr(scaler, "norm_obs", False) else None
+
+
 @contextmanager
 def sampling(
     agent: Any, batch: Batch, own: slice, key: int
@@ -138,13 +159,11 @@ def sampling(
             f"and {spaces[1]}; give the drivers, feedback and history that it was trained with"
         )
     masked = "action_masks" in inspect.signature(model.predict).parameters
-    scaler = getattr(model, "get_vec_normalize_env", lambda: None)()
+    ask = predictor(model, deterministic=False)
 
     def predict(rows: np.ndarray) -> Any:
         more = {"action_masks": batch.masks()[:, own].reshape(len(rows), -1)} if masked else {}
-        rows = scaler.normalize_obs(rows) if scaler else rows
-        rows = rows if column is None else np.hstack([rows, column])
-        return model.predict(rows, deterministic=False, **more)[0]
+        return ask(rows if column is None else np.hstack([rows, column]), **more)
 
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(key)

@@ -21,7 +21,7 @@ from wardrop_env import control, games
 from wardrop_env.base import checks
 from wardrop_env.base.files import PathLike, replacing
 from wardrop_env.envs.en_route.vector import EnRouteVectorEnv
-from wardrop_env.envs.policies import TrainedPolicy
+from wardrop_env.envs.policies import TrainedPolicy, scaler_of
 from wardrop_env.envs.settings import Settings
 from wardrop_env.model import Game
 from wardrop_env.model.identity import identity_of, paths_of
@@ -50,7 +50,7 @@ def save(trained: TrainedPolicy | control.Learned | BaseAlgorithm, path: PathLik
 def described(model: BaseAlgorithm) -> TrainedPolicy | control.Learned:
     """A model with what its environment says of the game and the settings."""
     arrays = getattr(getattr(model.env, "unwrapped", None), "arrays", None)
-    if arrays is None or getattr(model.get_vec_normalize_env(), "norm_obs", False):
+    if arrays is None or scaler_of(model):
         raise ValueError(
             "this needs a model whose environment is an sb3_env of ours or training.control_env, "
             "with observations that VecNormalize has not rescaled"
@@ -145,6 +145,8 @@ def restore(trained: TrainedPolicy | control.Learned, path: PathLike) -> None:
 def _opened(path: PathLike | io.BytesIO) -> Iterator[zipfile.ZipFile]:
     try:
         with zipfile.ZipFile(path) as archive:
+            if _HEADER not in archive.namelist():
+                raise _RefusedError("is not a model saved by wardrop-env; use training.save")
             yield archive
     except _RefusedError as error:
         raise ValueError(f"{path} {error}") from None
