@@ -36,7 +36,7 @@ def report():
     places = {name: i for i, name in enumerate(tasks.names() + AGENTS)}
     frame = frame.sort_values(["task", "agent"], key=lambda own: own.map(places), kind="stable")
     rows = {}
-    for task, agent, seeds, iqm, low, high in tasks.summary(frame).itertuples(index=False):
+    for task, agent, seeds, iqm, low, high, *_ in tasks.summary(frame).itertuples(index=False):
         row = rows.setdefault(task, {"task": task} | dict.fromkeys(AGENTS, ""))
         row[agent] = f"{iqm:.2f}" + f" ({low:.2f} to {high:.2f})" * (seeds > 1)
     slowest = frame[frame["agent"] == AGENTS[0]].groupby("task")["seconds"].max()

@@ -2,6 +2,7 @@
 a bootstrap interval."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from os import PathLike
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
@@ -16,14 +17,15 @@ if TYPE_CHECKING:
 
 _RESAMPLES = 10_000
 _KEY = ["task", "agent", "seed", "steps"]
-_LOWEST = -1.0  # in a figure
+_LOWEST, _MOST_POINTS = -1.0, 40  # in a figure
 
 
 def summary(results: "Results") -> "pd.DataFrame":
     """Each agent's interquartile mean on each task, with its 95% interval over the seeds.
 
-    Of a seed's scores, the one after the most steps counts. With several tasks, each agent that
-    has played all of them gets the row `"all"` too.
+    Of a seed's scores, the one after the most steps counts. The fewest and the most of those steps
+    are given too, so that a training that broke off or ran over shows. With several tasks, an agent
+    that has equally many seeds on each gets the row `"all"`.
 
     Args:
         results: Rows with a `task`, an `agent`, a `seed`, a `score`, and optionally the `steps`
@@ -33,52 +35,70 @@ def summary(results: "Results") -> "pd.DataFrame":
 
     frame = _checked(results)
     final = frame[frame["steps"] == frame.groupby(_KEY[:3])["steps"].transform("max")]
-    cells = {key: [own] for key, own in _scores(final, ["task", "agent"]).items()}
-    count = final["task"].nunique()
+    cells = dict(iter(final.groupby(["task", "agent"], sort=False)))
     for agent, own in final.groupby("agent", sort=False):
-        if 1 < count == own["task"].nunique():
-            cells["all", agent] = list(_scores(own, "task").values())
-    rows = [(*key, min(map(len, own)), *_interval(own)) for key, own in cells.items()]
-    return pd.DataFrame(rows, columns=["task", "agent", "seeds", "iqm", "low", "high"])
+        seeds = own["task"].value_counts()
+        if 1 < len(seeds) == final["task"].nunique() and seeds.nunique() == 1:
+            cells["all", agent] = own
+    rows = []
+    for key, own in cells.items():
+        scores = [each.to_numpy() for _, each in own.groupby("task")["score"]]
+        rows.append((*key, len(scores[0]), *_interval(scores), *own["steps"].agg(["min", "max"])))
+    columns = ["task", "agent", "seeds", "iqm", "low", "high", "fewest_steps", "most_steps"]
+    return pd.DataFrame(rows, columns=columns)
 
 
 def plot(results: "Results") -> "Figure":
     """A panel for each task, with each agent's interquartile mean and its band by steps. An agent
-    without steps is a level line. Scores below -1 are drawn at -1.
+    with one score a seed is a level line. Scores below -1 are drawn at -1.
 
     Args:
         results: As for `summary`.
     """
+    from matplotlib import colormaps
     from matplotlib.lines import Line2D
 
     from wardrop_env import plots
 
     frame = _checked(results)
     tasks = list(frame.groupby("task", sort=False))
-    colours = {agent: f"C{i}" for i, agent in enumerate(frame["agent"].unique())}
+    agents = frame["agent"].unique()
+    palette = colormaps["tab10" if len(agents) <= 10 else "tab20"]
+    colours = {agent: palette(i % palette.N) for i, agent in enumerate(agents)}
     rows = -(-len(tasks) // 5)
     size = (2.3, 2.5) if len(tasks) > 2 else (5.0, 4.0)
     figure, axes = plots.new_axes(-(-len(tasks) // rows), rows, size)
     for ax, (task, panel) in zip(axes, tasks, strict=False):
         for agent, own in panel.groupby("agent", sort=False):
-            _draw(ax, _scores(own.sort_values("steps"), "steps"), colours[agent])
+            _draw(ax, *_aligned(own), colours[agent])
         ax.set(title=plots.literal(task), ylim=(_LOWEST - 0.05, max(1.05, ax.get_ylim()[1])))
         ax.margins(x=0.03)
-        if not panel["steps"].any():
+        if not ax.collections:  # no curve
             ax.set_xticks([])
     for ax in axes[len(tasks) :]:
         ax.remove()
-    figure.supxlabel("million steps of training" * bool(frame["steps"].any()), fontsize=10)
+    figure.supxlabel("million steps of training" * any(ax.collections for ax in axes), fontsize=10)
     figure.supylabel("score", fontsize=10)
     keys = [Line2D([], [], color=c, label=plots.literal(agent)) for agent, c in colours.items()]
-    figure.legend(handles=keys, loc="outside upper center", ncols=min(len(keys), 6), frameon=False)
+    columns = int(figure.get_figwidth() / (0.8 + 0.08 * max(len(str(own)) for own in agents)))
+    figure.legend(handles=keys, loc="outside upper center", ncols=columns or 1, frameon=False)
     return figure
 
 
-def _draw(ax: Any, curve: dict[int, Floats], colour: str) -> None:
-    middle, low, high = np.maximum([_interval([own]) for own in curve.values()], _LOWEST).T
-    millions, band = np.array(list(curve)) / 1e6, {"color": colour, "alpha": 0.2, "linewidth": 0}
-    if millions.any():
+def _aligned(curves: "pd.DataFrame") -> tuple[Floats, Floats]:
+    """Some steps, and the (steps, seeds) scores there. Seeds may have been scored at different
+    steps, so each is read off its own curve, which stays level beyond its ends."""
+    steps = np.unique(curves["steps"])
+    if len(steps) > _MOST_POINTS:
+        steps = np.linspace(steps[0], steps[-1], _MOST_POINTS)
+    seeds = curves.sort_values("steps").groupby("seed")
+    return steps, np.transpose([np.interp(steps, own["steps"], own["score"]) for _, own in seeds])
+
+
+def _draw(ax: Any, steps: Floats, scores: Floats, colour: Any) -> None:
+    middle, low, high = np.maximum([_interval([own]) for own in scores], _LOWEST).T
+    millions, band = steps / 1e6, {"color": colour, "alpha": 0.2, "linewidth": 0}
+    if len(steps) > 1:
         ax.plot(millions, middle, color=colour, marker=".")
         ax.fill_between(millions, low, high, **band)
     else:
@@ -99,18 +119,18 @@ def _interval(by_task: Sequence[Floats]) -> tuple[float, float, float]:
     return middle, float(low), float(high)
 
 
-def _scores(frame: "pd.DataFrame", by: Any) -> dict[Any, Floats]:
-    return {key: own["score"].to_numpy(float) for key, own in frame.groupby(by, sort=False)}
-
-
 def _checked(results: "Results") -> "pd.DataFrame":
     import pandas as pd
 
-    frame = pd.DataFrame(results)
-    for name in ("task", "agent", "seed", "score"):
-        if name not in frame or frame[name].isna().any() or frame.empty:
-            raise ValueError(f"each row of the results needs a {name}")
-    frame = frame.assign(steps=frame["steps"].fillna(0) if "steps" in frame else 0)
+    if isinstance(results, str | PathLike):
+        raise ValueError("give the results themselves, such as pandas.read_csv(file)")
+    frame = pd.DataFrame(results).reindex(columns=[*_KEY, "score"])
+    steps, scores = pd.to_numeric(frame["steps"]).fillna(0), pd.to_numeric(frame["score"])
+    frame = frame.assign(steps=steps.astype(int), score=scores.astype(float))
+    if frame.empty:
+        raise ValueError("the results have no rows")
+    for row, column in np.argwhere(frame.isna().to_numpy())[:1]:
+        raise ValueError(f"row {row} of the results has no {frame.columns[column]}, or NaN")
     for task, agent, seed, _ in frame.loc[frame.duplicated(_KEY), _KEY].to_numpy()[:1]:
         raise ValueError(f"the results hold seed {seed} of {agent} on {task} twice")
     return frame
