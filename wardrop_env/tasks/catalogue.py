@@ -19,13 +19,13 @@ def _fleet(name: str, share: float, drivers: int, reward: str = "group") -> Grou
 TASKS: list[Task] = [
     DayToDay(
         name="smoke-v0",
-        about="the smoke test, which is easy: 20 selfish drivers find the shortcut",
-        game="braess",
-        keywords={"drivers": 20, "nash_gap": True, "max_cycles": 50},
-        goal=goals.NO_NASH_GAP,
-        steps=400_000,
+        about="the smoke test, which is easy: 100 selfish drivers see the time of every path",
+        game="two_populations",
+        keywords={"drivers": 100, "max_cycles": 50},
+        goal=goals.EQUILIBRIUM,
+        steps=600_000,
         episodes=40,
-        heuristic=partial(switching, care=0, doubt=0, rate=0.3, decay=0),
+        heuristic=partial(switching, care=0.33, doubt=0.52, rate=1.97, decay=1.48),
     ),
     DayToDay(
         name="team-v0",

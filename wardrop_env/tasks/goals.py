@@ -25,8 +25,8 @@ def _least_delay(task: Task) -> float:
     return group_optimum(task.settings["game"], task.keywords["groups"], _yours(task))
 
 
-def _nash_gap(task: Task, run: Run) -> float:
-    return run.summary(LAST_ROUNDS)["nash_gap"]
+def _no_gap(kind: str, about: str) -> Goal:
+    return Goal(lambda task, run: run.summary(LAST_ROUNDS)[kind], lambda task: 0.0, about)
 
 
 def _regret(task: Task, run: Run) -> float:
@@ -64,7 +64,8 @@ def delay_against(about: str, agent: Any, **changes: Any) -> Goal:
 
 
 LEAST_DELAY = Goal(_delay, _least_delay, "the least delay")
-NO_NASH_GAP = Goal(_nash_gap, lambda task: 0.0, "a Nash gap of 0")
+EQUILIBRIUM = _no_gap("relative_gap", "the equilibrium")
+NO_NASH_GAP = _no_gap("nash_gap", "a Nash gap of 0")
 NO_REGRET = Goal(_regret, lambda task: 0.0, "best replies to each other")
 SOCIAL_OPTIMUM = Goal(_mean_delay, _social_optimum, "each round's social optimum")
 CLAIRVOYANT = Goal(_mean_delay, lambda task: task.cost(control.Clairvoyant()), "a clairvoyant plan")
