@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pettingzoo.test import parallel_api_test
 from stable_baselines3 import PPO
+from stable_baselines3.common.vec_env import VecNormalize
 
 from wardrop_env import Group, agents, control, tasks, training
 from wardrop_env.games.catalogue import DownloadError
@@ -17,7 +18,7 @@ from wardrop_env.tasks.task import TEST_SEED
 
 # The costs that score 0 and 1. If one moves, its task needs a new version.
 ENDS = {
-    "smoke-v0": (0.15498, 0),
+    "smoke-v0": (0.34201, 0),
     "team-v0": (26.486, 25.351),
     "fleet-v0": (26.339, 25.775),
     "ingolstadt-v0": (303.61, 289.48),
@@ -97,6 +98,7 @@ def test_training_never_shows_a_town_of_the_test():
     tested = []
 
     def spy(rows, graph):
+        assert graph.edge_attr.shape[1] == 1  # no costs of paths that a driver has not tried
         tested.append(graph.edge_index.tobytes())
         return np.zeros(len(rows), int)
 
@@ -145,6 +147,34 @@ def test_the_trainer_solves_the_smoke_test_within_its_budget(tmp_path):
     policy = tasks.train("smoke", out=tmp_path / "smoke.zip")
     assert policy.model.num_timesteps == tasks.get("smoke").steps
     assert tasks.score("smoke", training.load(tmp_path / "smoke.zip")) > 0.9
+    with pytest.raises(ValueError, match="holds an earlier training"):
+        tasks.train("smoke", out=tmp_path / "smoke.zip")
+    assert max(tasks.score("smoke", agents.Fixed(path)) for path in range(3)) < 0.5
+
+
+@pytest.mark.parametrize("name", ["smoke", "tolls"])
+def test_a_model_keeps_its_memory_through_an_episode(name):
+    space, told = tasks.make(name, 1), []
+
+    class Counting:
+        observation_space, action_space = space.single_observation_space, space.single_action_space
+
+        def predict(self, rows, state=None, deterministic=False):
+            told.append(state)
+            return np.zeros((len(rows), *self.action_space.shape), int), (state or 0) + 1
+
+    tasks.score(name, Counting())
+    assert told[:4] == [None, 1, 2, 3]
+
+
+def test_a_controller_sees_observations_scaled_as_in_its_training():
+    venv = VecNormalize(training.control_env(8, tasks.get("routing").problem))
+    model = PPO("MlpPolicy", venv, n_steps=50, batch_size=400, seed=0).learn(400)
+
+    def by_hand(rows):
+        return model.predict(venv.normalize_obs(rows), deterministic=True)[0]
+
+    assert tasks.score("routing", model) == pytest.approx(tasks.score("routing", by_hand))
 
 
 def rows_of(scores, task="a", agent="x", **more):
@@ -177,12 +207,28 @@ def test_all_tasks_are_resampled_each_by_itself():
     assert np.isnan(table.loc[("b", "y"), "low"])
 
 
+def test_uneven_seeds_and_steps_show():
+    rows = rows_of([0.5] * 3, steps="900") + rows_of([0.7], steps="1000") + rows_of([0], "b")
+    table = tasks.summary(rows)
+    assert table["task"].tolist() == ["a", "b"]
+    assert table.loc[0, ["fewest_steps", "most_steps"]].tolist() == [900, 1000]
+
+
+def test_seeds_that_were_scored_at_other_steps_share_a_curve():
+    rows = [
+        {"task": "a", "agent": "x", "seed": seed, "steps": steps, "score": seed + steps / 10}
+        for seed, points in enumerate([(0, 2, 10), (0, 7, 10)])
+        for steps in points
+    ]
+    assert tasks.plot(rows).axes[0].lines[0].get_ydata() == pytest.approx([0.5, 0.7, 1.2, 1.5])
+
+
 def test_faulty_results_are_refused():
     with pytest.raises(ValueError, match="seed 0 of x on a twice"):
         tasks.summary(rows_of([1]) + rows_of([2]))
-    with pytest.raises(ValueError, match="needs a score"):
+    with pytest.raises(ValueError, match="row 1 of the results has no score"):
         tasks.plot(rows_of([1, np.nan]))
-    with pytest.raises(ValueError, match="needs a task"):
+    with pytest.raises(ValueError, match="no rows"):
         tasks.summary([])
 
 
@@ -203,7 +249,8 @@ def test_the_command_lists_trains_and_scores(command, tmp_path):
     curves = pd.read_csv("curves.csv").query("agent == 'PPO'")
     assert curves.groupby("seed")["steps"].agg(list).tolist() == [[0, 40_000, 80_000, 120_000]] * 2
     assert (tmp_path / "curves.png").stat().st_size
-    assert "--resume" in command(line)[2]
+    assert "resume it" in command(line)[2]
+    assert "would replace" in command(line, "--resume")[2]
 
     (tmp_path / "first_path.py").write_text("def act(rows):\n    return [0] * len(rows)\n")
     cast = "--agent wardrop-tasks --agent first_path:act --agent hedge(rate=2)"
@@ -211,7 +258,10 @@ def test_the_command_lists_trains_and_scores(command, tmp_path):
         row["score"] for row in json.loads(command(f"tasks score smoke --json {cast}")[1])["scores"]
     ]
     assert scores[:2] == pytest.approx(curves.groupby("seed")["score"].last().tolist())
-    assert scores[2:] == pytest.approx([1, tasks.score("smoke", agents.Hedge(rate=2))])
+    assert scores[2:] == pytest.approx(
+        [tasks.score("smoke", own) for own in (agents.Fixed(), agents.Hedge(2))]
+    )
+    code, table, error = command("tasks score smoke tolls --agent hedge")
+    assert (code, "smoke-v0" in table, "hedge on tolls-v0" in error) == (1, True, True)
     assert "no model of tolls-v0" in command("tasks score tolls --agent wardrop-tasks")[2]
-    assert "unknown agent for tolls-v0 'hedge'" in command("tasks score tolls --agent hedge")[2]
     assert command("tasks score en_route --agent navigation_app")[0] == 0

@@ -1,5 +1,6 @@
 """`wardrop tasks`."""
 
+from itertools import product
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -44,13 +45,16 @@ def score(
 ) -> None:
     """Score agents on tasks: 0 is doing nothing, and 1 is the best."""
     options.protect([*(agent or [])], [csv, figure])
-    rows = []
-    cast = [
-        (task, text) for task in _chosen(names) for text in dict.fromkeys(agent or ["heuristic"])
-    ]
-    for task, text, agents in [(task, text, _agents(task, text)) for task, text in cast]:
-        rows += [_row(task, text, seed, task.score(own)) for seed, own in agents.items()]
-    _report(rows, json, csv, figure)
+    rows, failures = [], []
+    for task, text in product(_chosen(names), dict.fromkeys(agent or ["heuristic"])):
+        try:
+            rows += _scored(task, text)
+        except ValueError as error:  # the other scores may have taken minutes
+            failures.append(f"{text} on {task.name}: {error}")
+    if rows:
+        _report(rows, json, csv, figure)
+    if failures:
+        raise ValueError("; ".join(failures))
 
 
 @app.command()
@@ -69,18 +73,16 @@ def train(
     """Train the built-in PPO on tasks, and score it beside their heuristics."""
     from wardrop_env import tasks, training
     from wardrop_env.base import checks
+    from wardrop_env.base.files import check_new
 
     chosen, each = _chosen(names), range(seed, seed + checks.whole("--seeds", seeds))
     files = {(task, own): out / f"{task.name}-seed{own}.zip" for task in chosen for own in each}
-    for file in files.values():
-        if file.exists() and not resume:
-            raise ValueError(f"{file} exists; pass --resume to go on from it, or another --out")
+    for file in [] if resume else files.values():
+        check_new(file)
+    if resume and csv and csv.exists():
+        raise ValueError(f"a resumed curve would replace the earlier one in {csv}; name a new file")
     options.protect([], [*files.values(), csv, figure])
-    rows = [
-        _row(task, "heuristic", own, task.score(agent))
-        for task in chosen
-        for own, agent in _agents(task, "heuristic").items()
-    ]
+    rows = [row for task in chosen for row in _scored(task, "heuristic")]
     for (task, own), file in files.items():
         budget = task.steps if steps is None else checks.whole("--steps", steps)
         scores = training.ScoreCallback(task.score, -(-budget // _POINTS))
@@ -103,6 +105,14 @@ def _chosen(names: list[str]) -> list[Any]:
     return list(dict.fromkeys(map(tasks.get, tasks.names() if "all" in names else names)))
 
 
+def _scored(task: Any, text: str) -> list[dict[str, Any]]:
+    rows = []
+    for seed, agent in _agents(task, text).items():
+        steps = getattr(getattr(agent, "model", None), "num_timesteps", 0)
+        rows.append(_row(task, text, seed, task.score(agent), steps))
+    return rows
+
+
 def _agents(task: Any, text: str) -> dict[int, Any]:
     """The agents that `text` names for a task, by their seeds."""
     from wardrop_env import agents
@@ -118,7 +128,7 @@ def _agents(task: Any, text: str) -> dict[int, Any]:
     if ":" in name and not isinstance(found := names.import_object(name), type) and not keywords:
         return {0: found}
     kinds = {"routing_v0": agents.Rule, "en_route_v0": EnRouteRule, "Gymnasium": Controller}
-    return {0: names.find_class(text, f"agent for {task.name}", kinds[task.interface])}
+    return {0: names.find_class(text, "agent", kinds[task.interface])}
 
 
 def _models(task: Any, path: Path) -> dict[int, Any]:
@@ -133,7 +143,7 @@ def _models(task: Any, path: Path) -> dict[int, Any]:
     return {int(seed): training.load(files[seed]) for seed in seeds}
 
 
-def _row(task: Any, agent: str, seed: int, score: float, steps: int = 0) -> dict[str, Any]:
+def _row(task: Any, agent: str, seed: int, score: float, steps: int) -> dict[str, Any]:
     return {"task": task.name, "agent": agent, "seed": seed, "steps": steps, "score": score}
 
 

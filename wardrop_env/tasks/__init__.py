@@ -1,8 +1,10 @@
 """Named, versioned tasks, on which a better algorithm gets a better score."""
 
+from pathlib import Path
 from typing import Any
 
 from wardrop_env.base import checks
+from wardrop_env.base.files import check_new
 from wardrop_env.tasks.catalogue import TASKS
 from wardrop_env.tasks.results import plot, summary
 from wardrop_env.tasks.task import Task
@@ -47,9 +49,11 @@ def train(name: str, *, seed: int = 0, **options: Any) -> Any:
 
     Args:
         **options: `steps`, `seconds`, `callback`, `out`, `resume` and `tensorboard`, as in
-            `training.train_drivers`.
+            `training.train_drivers`. An `out` that exists is refused, unless it is to be resumed.
     """
     task = get(name)
     known = "steps", "seconds", "callback", "out", "resume", "tensorboard"
     given = {key: own for key, own in task.allowing(options, known).items() if own is not None}
+    if "out" in given and not given.get("resume"):
+        check_new(Path(given["out"]))
     return task.train(seed=seed, **{"steps": task.steps} | given)

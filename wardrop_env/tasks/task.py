@@ -1,5 +1,6 @@
 """What a task is, and how each of the three kinds is made, played and trained on."""
 
+import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -129,7 +130,8 @@ class DayToDay(Task):
     def play(self, agent: Any, seed: int = TEST_SEED) -> Any:
         settings = self._stated()
         settings["cities"] = settings["cities"] and "test"
-        return evaluate(agent, runs=self.episodes, seed=seed, record="choices", **settings)
+        settings |= {"record": "choices", "en_route": False}
+        return evaluate(_without_traffic(agent), runs=self.episodes, seed=seed, **settings)
 
     def _stated(self) -> dict[str, Any]:
         """With the defaults spelt out, since a trained policy would bring its own."""
@@ -139,6 +141,16 @@ class DayToDay(Task):
         from wardrop_env import training  # which needs torch
 
         return training.train_drivers(**self.settings, **options)
+
+
+def _without_traffic(agent: Any) -> Any:
+    """A function that takes the graph gets the map, but not the costs and flows on it, which
+    would tell a driver about paths that it has not tried."""
+    if isinstance(agent, Mapping):
+        return {name: _without_traffic(own) for name, own in agent.items()}
+    if not callable(agent) or "graph" not in inspect.signature(agent).parameters:
+        return agent
+    return lambda rows, graph: agent(rows, graph=graph._replace(edge_attr=graph.edge_attr[:, :1]))
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
