@@ -20,7 +20,7 @@ from wardrop_env.training.callbacks import Budget
 from wardrop_env.training.path_policy import PathPolicy, pair_keys
 
 _SLOTS = 400  # players stepped together, at least
-_BATCH = 2000  # steps in an update under a shared reward, at least
+_BATCH = 2000  # steps in a small update, at least
 
 
 def train_drivers(
@@ -84,10 +84,10 @@ def train_drivers(
 
 def _pace(batch: Batch, rollout: int) -> dict[str, Any]:
     """The keywords of PPO that say how it learns from a rollout of so many steps."""
-    if credit.sees_its_pay(batch):
+    if credit.sees_its_pay(batch) or batch.settings.feedback == "full":
         return {"learning_rate": 1e-2, "batch_size": rollout // 10}
-    # A preference for each path takes more, smaller updates. Drivers who stop trying other paths
-    # too soon stay in the pattern that they first fell into, hence the bonus for entropy.
+    # To learn the worth of paths that it cannot see takes more, smaller updates. Drivers who stop
+    # trying them too soon stay in the pattern that they first fell into, hence the bonus.
     size = next(size for size in count(_BATCH) if rollout % size == 0)
     bonus = 0.03 * batch.learners.players.drivers
     return {"learning_rate": 5e-3, "batch_size": size, "ent_coef": bonus}
