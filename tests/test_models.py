@@ -222,7 +222,8 @@ def test_a_training_resumes(tmp_path):
     assert second.curve[:2] == first.curve[:2]
     assert [steps for steps, _ in second.curve] == list(range(0, 160_001, 40_000))
     assert second.curve[2][1] == min(score for _, score in first.curve)
-    assert second.model.policy.optimizer.state_dict()["state"][0]["step"] == 40
+    # Each training makes ten updates, since it ends with its second rollout.
+    assert second.model.policy.optimizer.state_dict()["state"][0]["step"] == 20
     kept = path.read_bytes()
     with pytest.raises(ValueError, match="cannot be resumed: its training differs in drivers"):
         train(200_000, drivers=10)
