@@ -92,6 +92,10 @@ def group_column(batch: Batch, own: slice, groups: Sequence[str]) -> np.ndarray:
     return np.tile(places[own], batch.shape[0])[:, None]
 
 
+def takes_graph(agent: Any) -> bool:
+    return callable(agent) and "graph" in inspect.signature(agent).parameters
+
+
 def predictor(model: Any, deterministic: bool) -> Callable[..., np.ndarray]:
     """A model's `predict` for one episode. It scales observations as in the model's training, and
     carries a recurrent model's memory from step to step."""
@@ -137,7 +141,7 @@ def sampling(
     if not hasattr(model, "predict"):
         if not callable(model) and not isinstance(model, Rule):
             raise ValueError(f"an agent must be a rule, an SB3 model or a function, not {agent!r}")
-        if callable(model) and "graph" in inspect.signature(model).parameters:
+        if takes_graph(model):
             yield batched(lambda rows: model(rows, graph=graph_of(batch, own)))
         else:
             yield batched(model)

@@ -1,6 +1,5 @@
 """What a task is, and how each of the three kinds is made, played and trained on."""
 
-import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -15,7 +14,7 @@ from wardrop_env.base import checks
 from wardrop_env.control.spaces import Levers
 from wardrop_env.envs import actions
 from wardrop_env.envs.control import ControlEnv, ControlVectorEnv
-from wardrop_env.envs.policies import TrainedPolicy
+from wardrop_env.envs.policies import TrainedPolicy, takes_graph
 from wardrop_env.envs.scoring import evaluate
 from wardrop_env.games import catalogue, load
 from wardrop_env.games.loading import written
@@ -102,7 +101,12 @@ class Task(ABC):
         """The task's heuristic as an agent. The seed fixes any draws of its own."""
         if not isinstance(self.heuristic, partial):
             return self.heuristic
-        return partial(self.heuristic, fields=self.make(1).fields, rng=np.random.default_rng(seed))
+        return partial(self.heuristic, fields=self._fields, rng=np.random.default_rng(seed))
+
+    @cached_property
+    def _fields(self) -> Any:
+        """Making an environment can mean settling its humans, so all seeds share one."""
+        return self.make(1).fields
 
     def allowing(self, options: dict[str, Any], known: Sequence[str]) -> dict[str, Any]:
         """The options, if all are `known`. Any other would make it another task."""
@@ -148,7 +152,7 @@ def _without_traffic(agent: Any) -> Any:
     would tell a driver about paths that it has not tried."""
     if isinstance(agent, Mapping):
         return {name: _without_traffic(own) for name, own in agent.items()}
-    if not callable(agent) or "graph" not in inspect.signature(agent).parameters:
+    if not takes_graph(agent):
         return agent
     return lambda rows, graph: agent(rows, graph=graph._replace(edge_attr=graph.edge_attr[:, :1]))
 
